@@ -1,0 +1,71 @@
+"""Compile, decompile and prove hard-attention transformers. The names in `__all__` are the public surface."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from starfree.core.errors import BadInput, NotExpressible, StarfreeError, StarfreeWarning, Unknown
+
+if TYPE_CHECKING:
+    from starfree.api.classify import classify, classify_all
+    from starfree.api.compile import compile, parallel
+    from starfree.api.convert import convert
+    from starfree.api.depth import depth
+    from starfree.api.equivalent import equivalent
+    from starfree.api.inspect import inspect
+    from starfree.api.sample import check_dataset, sample
+    from starfree.api.trace import trace
+    from starfree.interop.export import export
+    from starfree.interop.train import train
+    from starfree.specs.base import Spec
+    from starfree.specs.loading import load
+    from starfree.specs.model import Model
+
+__all__ = [
+    "load",
+    "Spec",
+    "Model",
+    "compile",
+    "parallel",
+    "equivalent",
+    "convert",
+    "inspect",
+    "classify",
+    "classify_all",
+    "depth",
+    "trace",
+    "sample",
+    "check_dataset",
+    "train",
+    "export",
+    "StarfreeError",
+    "BadInput",
+    "NotExpressible",
+    "Unknown",
+    "StarfreeWarning",
+]
+
+# Modules load on first use, so that a command pays only for what it runs. Most names live in api/<name>.py.
+_HOMES = {
+    "load": "specs.loading",
+    "Spec": "specs.base",
+    "Model": "specs.model",
+    "parallel": "api.compile",
+    "classify_all": "api.classify",
+    "check_dataset": "api.sample",
+    "train": "interop.train",
+    "export": "interop.export",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'starfree' has no attribute {name!r}")
+    value = getattr(importlib.import_module("starfree." + _HOMES.get(name, f"api.{name}")), name)
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""Questions about languages: equivalence, classes, depth and samples."""

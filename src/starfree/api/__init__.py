@@ -1,0 +1,1 @@
+"""The public functions. Each chooses a route through the translations."""

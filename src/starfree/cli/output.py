@@ -1,0 +1,84 @@
+"""What every command prints the same way: notes, JSON lines, failures and progress."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import typer
+
+from starfree.core.budget import Budget
+from starfree.core.errors import BadInput, NotExpressible, Unknown
+
+NO, BAD_INPUT, UNKNOWN, FAULT = 1, 2, 3, 4
+
+_QUIET_SECONDS = 1.0  # quicker work shows no progress
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def print_json(**fields: Any) -> None:
+    print(json.dumps(fields, ensure_ascii=False, default=dict))
+
+
+def report_failure(error: Exception, spec: str | None = None, as_json: bool = False) -> int:
+    """Print a failure, and return its exit status."""
+    if isinstance(error, MemoryError):
+        error = Unknown("the machine ran out of memory before the budget did; a lower --budget stops sooner")
+    if isinstance(error, NotExpressible):
+        status, kind, message = NO, "NotExpressible", f"no: {error}"
+    elif isinstance(error, BadInput):
+        status, kind, message = BAD_INPUT, "BadInput", f"error: {error}"
+    elif isinstance(error, Unknown):
+        status, kind, message = UNKNOWN, "Unknown", f"unknown: {error}"
+    else:
+        import traceback
+
+        status, kind = FAULT, "Fault"
+        message = f"{''.join(traceback.format_exception(error))}This is a fault in starfree, not an answer."
+    note(message)
+    if as_json:
+        print_json(spec=spec, error=kind, message=str(error), witness=getattr(error, "witness", None))
+    return status
+
+
+@contextmanager
+def working_on(spec: str | None, as_json: bool = False, megabytes: float | None = None) -> Iterator[Budget]:
+    """The frame of a command: gives the budget, shows progress on a terminal, and reports a failure."""
+    try:
+        with ExitStack() as stack:
+            progress = _Progress(stack).show if sys.stderr.isatty() else None
+            yield Budget(Budget.of(megabytes).megabytes, progress)
+    except (typer.Exit, BrokenPipeError):
+        raise
+    except Exception as error:
+        raise typer.Exit(report_failure(error, spec, as_json)) from None
+
+
+class _Progress:
+    """A status line that appears once work has taken a while, and leaves no trace."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._due = time.monotonic() + _QUIET_SECONDS
+        self._live: Any = None
+
+    def show(self, text: str) -> None:
+        if time.monotonic() < self._due:
+            return
+        from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
+        from rich.text import Text
+
+        self._due = time.monotonic() + 0.1
+        if self._live is None:
+            live = Live(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+            self._live = self._stack.enter_context(live)
+        self._live.update(Spinner("dots", Text(text)))

@@ -1,0 +1,1 @@
+"""Data types, and nothing that translates between them."""

@@ -1,0 +1,141 @@
+"""Alphabets, and the three ways to give a string: text, a sequence of symbols, or an array of indexes."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from starfree.core.arrays import Ints, smallest
+from starfree.core.errors import BadInput
+from starfree.core.limits import MAX_SYMBOLS, require_at_most
+
+String: TypeAlias = str | Sequence[str] | Ints
+
+_SHOWN_SYMBOLS = 12
+
+
+def nfc(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def quote(symbol: str) -> str:
+    return json.dumps(symbol, ensure_ascii=False)
+
+
+class Alphabet(tuple[str, ...]):
+    """Distinct, non-empty symbols in NFC. Inside the package a string is an array of indexes into one."""
+
+    def __new__(cls, symbols: Iterable[str]) -> Alphabet:
+        listed = list(symbols)
+        require_at_most(len(listed), MAX_SYMBOLS, "the number of symbols")
+        distinct: dict[str, None] = {}
+        for symbol in listed:
+            if not isinstance(symbol, str) or not symbol:
+                raise BadInput(f"a symbol must be non-empty text, not {symbol!r}")
+            if any("\ud800" <= character <= "\udfff" for character in symbol):
+                raise BadInput(f"the symbol {symbol!a} is not valid Unicode")
+            if nfc(symbol) in distinct:
+                raise BadInput(f"the alphabet lists {quote(symbol)} twice")
+            distinct[nfc(symbol)] = None
+        return super().__new__(cls, distinct)
+
+    def __str__(self) -> str:
+        shown = [s if s.isprintable() and not set(s) & set(' ,"') else quote(s) for s in self[:_SHOWN_SYMBOLS]]
+        rest = [f"… {len(self) - _SHOWN_SYMBOLS} more"] if len(self) > _SHOWN_SYMBOLS else []
+        return "{" + ", ".join(shown + rest) + "}"
+
+    @cached_property
+    def indexes(self) -> dict[str, int]:
+        return {symbol: index for index, symbol in enumerate(self)}
+
+    @cached_property
+    def single_characters(self) -> bool:
+        """Whether text spells a string character by character, with no separators needed."""
+        return all(len(symbol) == 1 for symbol in self)
+
+    def encode(self, string: String, offset: int = 0) -> Ints:
+        """The string as indexes. `offset` is the position of its first symbol, for messages about a piece."""
+        if isinstance(string, np.ndarray) and string.dtype.kind not in "UO":
+            return self._checked(string, offset)
+        if isinstance(string, str):
+            if self.single_characters:
+                return self._encode_characters(string, offset)
+            string = self._split(string)
+        if isinstance(string, bytes) or not isinstance(string, Iterable):
+            raise BadInput(f"a string is text, a list of symbols or an integer array, not {type(string).__name__}")
+        indexes = []
+        for position, symbol in enumerate(string, offset):
+            index = self.indexes.get(nfc(symbol)) if isinstance(symbol, str) else None
+            if index is None:
+                raise self._stranger(symbol, position)
+            indexes.append(index)
+        return smallest(np.array(indexes, dtype=np.intp), len(self))
+
+    def decode(self, indexes: Iterable[int]) -> list[str]:
+        return [self[index] for index in indexes]
+
+    def spell(self, symbols: Iterable[str]) -> str:
+        """Text that `encode` reads back as these symbols."""
+        if self.single_characters:
+            return "".join(symbols)
+        return " ".join(quote(symbol) if symbol.split() != [symbol] else symbol for symbol in symbols)
+
+    def _split(self, text: str) -> list[str]:
+        """Whitespace separates symbols, so a symbol that holds some is written in double quotes."""
+        if not self._quoted:
+            return text.split()
+        pieces = re.findall("|".join([*(rf"{re.escape(q)}(?!\S)" for q in self._quoted), r"\S+"]), nfc(text))
+        return [self._quoted.get(piece, piece) for piece in pieces]
+
+    @cached_property
+    def _quoted(self) -> dict[str, str]:
+        return {quote(symbol): symbol for symbol in self if symbol.split() != [symbol]}
+
+    @cached_property
+    def _by_code_point(self) -> Ints:
+        """Each character's index. The last entry stands for all higher code points; strangers get len(self)."""
+        table = np.full(max(map(ord, self), default=0) + 2, len(self))
+        table[[ord(symbol) for symbol in self]] = np.arange(len(self))
+        return smallest(table, len(self) + 1)
+
+    def _encode_characters(self, text: str, offset: int) -> Ints:
+        indexes = self._look_up(text)
+        if indexes.max(initial=0) < len(self) or not text:
+            return indexes
+        # Only now normalise: where a combining mark is a symbol of its own, NFC would fuse it with its neighbour.
+        separators = {ord(c): None for c in set(text) if c.isspace() and c not in self.indexes}
+        text = nfc(text).translate(separators if " " not in self.indexes else {})
+        indexes = self._look_up(text)
+        strangers = np.flatnonzero(indexes == len(self))
+        if len(strangers):
+            raise self._stranger(text[strangers[0]], offset + int(strangers[0]))
+        return indexes
+
+    def _look_up(self, text: str) -> Ints:
+        points = (
+            np.frombuffer(text.encode("ascii"), dtype=np.uint8)
+            if text.isascii()
+            else np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
+        )
+        return self._by_code_point.take(points, mode="clip")
+
+    def _checked(self, array: Ints, offset: int) -> Ints:
+        if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+            raise BadInput(f"a string as an array has one axis of integers, not shape {array.shape} of {array.dtype}")
+        if not array.size:
+            return np.zeros(0, dtype=np.uint8)
+        if array.max() >= len(self) or (array.dtype.kind == "i" and array.min() < 0):
+            position = int(np.flatnonzero((array < 0) | (array >= len(self)))[0])
+            raise BadInput(f"index {array[position]} at position {offset + position} is outside the alphabet {self}")
+        return array if array.dtype.itemsize < 8 else array.astype(np.int64, copy=False)
+
+    def _stranger(self, symbol: object, position: int) -> BadInput:
+        shown = quote(symbol[:40]) if isinstance(symbol, str) else repr(symbol)
+        hint = "" if self.single_characters else " (whitespace separates its symbols)"
+        return BadInput(f"symbol {shown} at position {position} is not in the alphabet {self}{hint}")

@@ -1,0 +1,65 @@
+"""Array types, and the numbering of distinct values that most translations rest on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+
+def renumber(values: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct non-negative values of a flat array, in increasing order.
+
+    Returns each element's number, and for each number the index of one element that has it.
+    """
+    bound = int(values.max(initial=0)) + 1
+    if bound > 4 * len(values) + 1024:
+        _, examples, numbers = np.unique(values, return_index=True, return_inverse=True)
+        return numbers, examples
+    # Small values need no sort.
+    example_of = np.full(bound, -1, dtype=np.intp)
+    example_of[values] = np.arange(len(values))
+    present = example_of >= 0
+    return (present.cumsum() - 1).take(values), example_of[present]
+
+
+def renumber_jointly(columns: Iterable[Ints]) -> tuple[Ints, Ints]:
+    """`renumber` for the tuples that one or more equally long columns form, in lexicographic order."""
+    code: Any = 0
+    bound = 1
+    for column in columns:
+        size = int(column.max(initial=0)) + 1
+        if bound * size >= 1 << 62:
+            code, examples = renumber(code)
+            bound = len(examples)
+        code = column.astype(np.int64, copy=False) + code * size
+        bound *= size
+    return renumber(code)
+
+
+def renumber_rows(rows: NDArray[Any]) -> tuple[Ints, Ints]:
+    """`renumber` for the rows of a matrix, compared bit for bit and numbered in order of appearance."""
+    seen: dict[bytes, int] = {}
+    numbers = np.array([seen.setdefault(row, len(seen)) for row in row_bytes(rows)], dtype=np.intp)
+    examples = np.empty(len(seen), dtype=np.intp)
+    examples[numbers[::-1]] = np.arange(len(numbers))[::-1]
+    return numbers, examples
+
+
+def row_bytes(rows: NDArray[Any]) -> list[bytes]:
+    """The rows of a matrix as dictionary keys."""
+    if rows.shape[1] == 0:
+        return [b""] * len(rows)
+    keys: list[bytes] = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel().tolist()
+    return keys
+
+
+def smallest(values: Ints, size: int) -> Ints:
+    """The same values, all below `size`, in the narrowest type that holds them."""
+    return values.astype(np.min_scalar_type(max(size - 1, 0)), copy=False)

@@ -1,0 +1,145 @@
+"""Makes the signals of a Program, sharing equal ones and folding away the trivial ones."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from starfree.core.alphabet import Alphabet
+from starfree.core.heads import SINCE, Head
+from starfree.core.program import Attention, PositionTest, Predicate, Residue, Signal, Symbol, Table
+
+_S = TypeVar("_S", bound=Signal)
+
+
+def constant_value(signal: Signal) -> int | None:
+    return int(signal.values[0]) if isinstance(signal, Table) and not signal.inputs else None
+
+
+def as_unary(signal: Signal) -> tuple[Signal, list[int]]:
+    """The signal as a function of one other: that one, and the value for each of its values."""
+    if isinstance(signal, Table) and len(signal.inputs) == 1:
+        source = signal.inputs[0]
+        return source, signal.look_up([np.arange(source.size)]).tolist()
+    return signal, list(range(signal.size))
+
+
+class ProgramBuilder:
+    """Where two requests give the same signal, the first one's label stands."""
+
+    def __init__(self, alphabet: Alphabet) -> None:
+        self.alphabet = alphabet
+        self.symbol = Symbol(size=len(alphabet), label="symbol")
+        self._made: dict[Hashable, Signal] = {}
+
+    def constant(self, value: int, size: int = 2) -> Signal:
+        label = ("false", "true")[value] if size == 2 else str(value)
+        return self.table([], np.zeros((1, 0)), [value], size, label)
+
+    def holds(self, symbol: str) -> Signal:
+        """True where the position holds this symbol."""
+        index = self.alphabet.indexes[symbol]
+        return self.relabel(self.symbol, np.arange(len(self.alphabet)) == index, 2, symbol)
+
+    def residue(self, modulus: int) -> Signal:
+        if modulus == 1:
+            return self.constant(0, 1)
+        return self._shared(("residue", modulus), lambda: Residue(size=modulus, label=f"position mod {modulus}"))
+
+    def predicate(self, name: str, test: PositionTest) -> Signal:
+        return self._shared(("predicate", name), lambda: Predicate(size=2, label=name, name=name, test=test))
+
+    def table(
+        self,
+        inputs: Sequence[Signal],
+        rows: ArrayLike,
+        values: ArrayLike,
+        size: int,
+        label: str = "",
+        value_labels: Sequence[str] = (),
+    ) -> Table:
+        """A table exactly as given. The rows are distinct, and those left out must be impossible."""
+        outputs = np.asarray(values, dtype=np.int32)
+        listed = np.asarray(rows, dtype=np.int32).reshape(len(outputs), len(inputs))
+        return self._shared(
+            ("table", tuple(inputs), size, listed.tobytes(), outputs.tobytes()),
+            lambda: Table(
+                size=size,
+                label=label,
+                inputs=tuple(inputs),
+                rows=listed,
+                values=outputs,
+                value_labels=tuple(value_labels),
+            ),
+        )
+
+    def relabel(self, signal: Signal, mapping: ArrayLike, size: int, label: str = "") -> Signal:
+        """The signal whose value is mapping[signal]."""
+        mapped = np.asarray(mapping, dtype=np.int32)
+        if (fixed := constant_value(signal)) is not None:
+            return self.constant(int(mapped[fixed]), size)
+        source, inner = as_unary(signal)
+        values = mapped[inner]
+        if (values == values[0]).all():
+            return self.constant(int(values[0]), size)
+        if size == source.size and (values == np.arange(size)).all():
+            return source
+        return self.table([source], np.arange(source.size), values, size, label)
+
+    def apply(self, function: Callable[..., int], *inputs: Signal, size: int = 2, label: str = "") -> Signal:
+        """The full table of a function of a few signals. A wide function should be a graph of such tables."""
+        fixed = {signal: value for signal in inputs if (value := constant_value(signal)) is not None}
+        free = [signal for signal in dict.fromkeys(inputs) if signal not in fixed]
+
+        def evaluate(row: Sequence[int]) -> int:
+            known = fixed | dict(zip(free, row, strict=True))
+            return int(function(*(known[signal] for signal in inputs)))
+
+        if not free:
+            return self.constant(evaluate(()), size)
+        sources, mappings = zip(*map(as_unary, free), strict=True)
+        if len(set(sources)) == 1:
+            return self.relabel(sources[0], [evaluate(row) for row in zip(*mappings, strict=True)], size, label)
+        rows = list(itertools.product(*(range(signal.size) for signal in free)))
+        values = [evaluate(row) for row in rows]
+        if len(set(values)) == 1:
+            return self.constant(values[0], size)
+        return self.table(free, rows, values, size, label)
+
+    def attention(
+        self, head: Head, query: Signal, key: Signal, ranks: ArrayLike, value: Signal, default: int, label: str = ""
+    ) -> Signal:
+        ranked = np.asarray(ranks, dtype=np.int32).reshape(query.size, key.size)
+        if (fixed := constant_value(value)) is not None and (fixed == default or not head.strict):
+            return value
+        if (fixed := constant_value(query)) is not None or (ranked == ranked[0]).all():
+            query, ranked = self.constant(0, 1), ranked[[fixed or 0]]
+        if constant_value(key) is not None or (ranked == ranked[:, :1]).all():
+            query, key, ranked = self.constant(0, 1), self.constant(0, 1), np.zeros((1, 1), dtype=np.int32)
+        inputs = (query, key, value)
+        return self._shared(
+            ("attention", head, inputs, ranked.tobytes(), default),
+            lambda: Attention(size=value.size, label=label, inputs=inputs, head=head, ranks=ranked, default=default),
+        )
+
+    def fetch(self, head: Head, key: Signal, value: Signal, default: int = 0, label: str = "") -> Signal:
+        """An attention with no query, which prefers the positions where the Boolean `key` holds."""
+        return self.attention(head, self.constant(0, 1), key, [[0, 1]], value, default, label)
+
+    def since(self, holding: Signal, event: Signal, head: Head = SINCE, label: str = "") -> Signal:
+        """`holding since event`; with another head, its non-strict form or its mirror image `until`.
+
+        The nearest position that has the event or breaks `holding` decides. If there is none, no position has
+        the event, so whichever one wins gives false.
+        """
+        key = self.apply(lambda p, q: q or not p, holding, event, label=f"key of {label}")
+        return self.fetch(head, key, event, 0, label)
+
+    def _shared(self, identity: Hashable, make: Callable[[], _S]) -> _S:
+        if identity not in self._made:
+            self._made[identity] = make()
+        return cast(_S, self._made[identity])

@@ -1,0 +1,17 @@
+"""Sizes past which input is refused as bad. docs/limits.md states them for users."""
+
+from starfree.core.errors import BadInput
+
+MAX_TEXT_CHARACTERS = 5_000_000  # one formula, regex or B-RASP program
+MAX_FILE_BYTES = 200_000_000  # one automaton file
+MAX_SYMBOLS = 65_536
+MAX_REPETITION = 100_000  # a regex's {m,n}
+MAX_MODULUS = 10_000
+MAX_STATES = 5_000_000  # in an automaton file
+MAX_PARAMETERS = 100_000_000
+MAX_LAYERS = 100_000
+
+
+def require_at_most(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise BadInput(f"{what} is {size:,}, past the limit of {limit:,}")

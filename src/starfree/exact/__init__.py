@@ -1,0 +1,1 @@
+"""Real arithmetic in which every comparison is right or refused."""

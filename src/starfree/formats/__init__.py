@@ -1,0 +1,1 @@
+"""Files in and out: weights, automata and datasets."""

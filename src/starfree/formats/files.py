@@ -1,0 +1,56 @@
+"""Reading text, and writing so that a failure never damages what was there."""
+
+from __future__ import annotations
+
+import os
+import stat
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from starfree.core.errors import BadInput
+from starfree.core.limits import MAX_FILE_BYTES, require_at_most
+
+
+@contextmanager
+def blaming(path: str | os.PathLike[str], action: str = "read") -> Iterator[None]:
+    """Turn the system's complaint about a file into bad input that names it."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not UTF-8 text ({error.reason}); save it as UTF-8") from None
+    except OSError as error:
+        raise BadInput(f"cannot {action} {path}: {error.strerror or error}") from None
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 text with any byte-order mark dropped, and every kind of line break as a newline."""
+    with blaming(path):
+        require_at_most(path.stat().st_size, MAX_FILE_BYTES, f"the size of {path} in bytes")
+        return path.read_text(encoding="utf-8-sig")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A fresh path to write a file to, which takes the place of `path` only if the block ends well."""
+    with blaming(path, "write"):
+        if Path(path).is_char_device() or Path(path).is_fifo():
+            yield Path(path)  # a device or pipe has no contents to protect, and must not be replaced
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.parent / f".starfree-{uuid.uuid4().hex}{target.suffix}"
+        try:
+            yield draft
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")

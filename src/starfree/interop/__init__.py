@@ -1,0 +1,1 @@
+"""Other frameworks. Each module needs an optional extra."""

@@ -1,0 +1,1 @@
+"""Running strings: each notation by its definition, the forward pass, and fast verdicts."""

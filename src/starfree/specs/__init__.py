@@ -1,0 +1,1 @@
+"""One class for each notation, behind the interface that every command uses."""

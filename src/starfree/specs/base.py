@@ -1,0 +1,90 @@
+"""What every notation can do: run a string, and reach the two hubs."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from starfree.core.alphabet import Alphabet, String, quote
+from starfree.core.arrays import Ints
+from starfree.core.automata import Dfa
+from starfree.core.budget import Budget
+from starfree.core.errors import BadInput
+from starfree.core.program import Program
+
+
+class Spec(ABC):
+    """A language in some notation. Make one with `starfree.load`.
+
+    Users may rely on `alphabet`, `accepts_empty`, `accepts` and `accepts_each`. The rest serves the package.
+    """
+
+    def __init__(self, name: str, alphabet: Alphabet, *, fixed: bool) -> None:
+        self.name = name  # the SPEC as it was given, for messages
+        self.alphabet = alphabet
+        self.fixed = fixed  # whether it rejects further symbols, as opposed to being read over them
+        self._minimal: Dfa | None = None
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name[:60]!r} over {self.alphabet}>"
+
+    @property
+    @abstractmethod
+    def accepts_empty(self) -> bool | None:
+        """The verdict on the empty string, or None where the source leaves it undefined."""
+
+    def accepts(self, string: String) -> bool:
+        """Whether the language has this string: text, a sequence of symbols, or an array of indexes."""
+        indexes = self.alphabet.encode(string)
+        return self.run(indexes) if len(indexes) else bool(self.accepts_empty)
+
+    def accepts_each(self, strings: Iterable[String]) -> list[bool]:
+        """`accepts` for many strings."""
+        return [self.accepts(string) for string in strings]
+
+    @abstractmethod
+    def run(self, indexes: Ints) -> bool:
+        """The verdict on a non-empty string, by the notation's own definition."""
+
+    def dfa(self, budget: Budget) -> Dfa:
+        """The complete minimal DFA. It rejects an undefined empty string."""
+        if self._minimal is None:
+            from starfree.translate.minimise import minimise
+
+            self._minimal = minimise(self.determinise(budget))
+        return self._minimal
+
+    def determinise(self, budget: Budget) -> Dfa:
+        """Any DFA of the language. A notation overrides this, or `program`, or both."""
+        from starfree.translate.program_to_dfa import program_to_dfa
+
+        program = self.program(budget)
+        assert program is not None
+        return program_to_dfa(program, budget)
+
+    def program(self, budget: Budget) -> Program | None:
+        """The Program that this notation spells out, or None if the way there leads through the DFA."""
+        return None
+
+    def read_over(self, alphabet: Alphabet) -> Spec:
+        """The same text over a larger alphabet. Only a spec that is not `fixed` is ever asked."""
+        raise NotImplementedError
+
+
+def choose_alphabet(
+    name: str, mentioned: Iterable[str], declared: Alphabet | None, given: Alphabet | None
+) -> tuple[Alphabet, bool]:
+    """A spec's alphabet and whether it is fixed, from its text and the `--alphabet` option.
+
+    The result is empty for a text that mentions nothing, which only a comparison can use.
+    """
+    if declared is not None:
+        if given is not None and set(given) != set(declared):
+            raise BadInput(f"{name} has the fixed alphabet {declared}, so --alphabet cannot make it {given}")
+        given = declared
+    if given is None:
+        return Alphabet(sorted(set(mentioned))), False
+    for symbol in mentioned:
+        if symbol not in given.indexes:
+            raise BadInput(f"{name} mentions {quote(symbol)}, which is not in the alphabet {given}")
+    return given, True

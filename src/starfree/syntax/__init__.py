@@ -1,0 +1,1 @@
+"""Text in and out: LTL, first-order logic, regexes and B-RASP."""

@@ -1,0 +1,1 @@
+"""The translations, one arrow to a file. They meet in two hubs, Program and Dfa."""

@@ -1,0 +1,36 @@
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from starfree.cli.main import execute
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of public automata and sample models, which is not part of the project."""
+    folder = os.environ.get("STARFREE_CORPUS")
+    if not folder:
+        pytest.skip("STARFREE_CORPUS does not name the folder of public test files")
+    return Path(folder)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command line in this process. The result has `status`, `out`, `err` and `json`, a list of objects."""
+
+    def run(*arguments):
+        status = execute([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        objects = [json.loads(line) for line in out.splitlines()] if "--json" in arguments else None
+        return SimpleNamespace(status=status, out=out, err=err, json=objects)
+
+    return run
