@@ -1,0 +1,51 @@
+"""First-order logic with order: the nodes that it adds to `formula`.
+
+Variables are strings, and the atoms of `formula` take one last: `symbol("a", "x")`, `mod(2, 0, "x")`. A use of a
+definition is a node of its own and never a substitution, so no variable can be captured and no body is copied.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from starfree.core.dag import fold
+from starfree.core.formula import Formula, args_of, node
+
+RELATIONS = frozenset({"<", "<=", "=", "!=", ">=", ">"})
+QUANTIFIERS = frozenset({"exists", "forall"})
+
+
+def compare(left: str, relation: str, right: str) -> Formula:
+    return node(relation, data=(left, right))
+
+
+def exists(variable: str, body: Formula) -> Formula:
+    return node("exists", body, data=(variable,))
+
+
+def forall(variable: str, body: Formula) -> Formula:
+    return node("forall", body, data=(variable,))
+
+
+def call(parameters: Sequence[str], body: Formula, arguments: Sequence[str]) -> Formula:
+    """`body` with its parameters, which include all its free variables, at the positions of the arguments.
+
+    A definition in a Document is the call whose arguments are its own parameters.
+    """
+    return node("call", body, data=(tuple(parameters), tuple(arguments)))
+
+
+def free_variables(roots: Iterable[Formula]) -> dict[Formula, frozenset[str]]:
+    """The free variables of every subformula."""
+    return fold(roots, args_of, free_in)
+
+
+def free_in(formula: Formula, below: Sequence[frozenset[str]]) -> frozenset[str]:
+    """The free variables of one node, given those of its arguments."""
+    if formula.op in QUANTIFIERS:
+        return below[0] - {formula.data[0]}
+    if formula.op == "call":
+        return frozenset(formula.data[1])
+    if formula.op in RELATIONS:
+        return frozenset(formula.data)
+    return frozenset().union(*below) if formula.args else frozenset(formula.data[-1:])

@@ -1,0 +1,26 @@
+"""Linear temporal logic: the operators that it adds to `formula`.
+
+Make them with `node`, by the names that they have in text: `node("since", p, q)`, `node("Y", p)`.
+"""
+
+from __future__ import annotations
+
+from starfree.core.dag import fold
+from starfree.core.formula import Formula, args_of, node
+
+FIRST = node("first")
+LAST = node("last")
+
+UNARY = frozenset({"Y", "WY", "O", "H", "X", "WX", "F", "G"})
+BINARY = frozenset({"since", "S", "until", "U", "R", "W"})
+
+PAST = frozenset({"first", "Y", "WY", "O", "H", "since", "S"})
+FUTURE = frozenset({"last", "X", "WX", "F", "G", "until", "U", "R", "W"})
+TEMPORAL = PAST | FUTURE
+
+
+def temporal_depth(formula: Formula) -> int:
+    """The deepest nesting of temporal operators, where `first` and `last` count 1."""
+    depths: dict[Formula, int]
+    depths = fold([formula], args_of, lambda part, below: max(below, default=0) + (part.op in TEMPORAL))
+    return depths[formula]
