@@ -26,6 +26,17 @@ def blaming(path: str | os.PathLike[str], action: str = "read") -> Iterator[None
         raise BadInput(f"cannot {action} {path}: {error.strerror or error}") from None
 
 
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Make sure that a complaint about a file's contents names the file."""
+    try:
+        yield
+    except BadInput as error:
+        if os.fspath(path) in str(error) or str(Path(path)) in str(error):
+            raise
+        raise BadInput(f"{path}: {error}") from None
+
+
 def read_text(path: Path) -> str:
     """UTF-8 text with any byte-order mark dropped, and every kind of line break as a newline."""
     with blaming(path):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from starfree.core.alphabet import Alphabet, String, quote
 from starfree.core.arrays import Ints
-from starfree.core.automata import Dfa
+from starfree.core.automata import Dfa, Nfa
 from starfree.core.budget import Budget
 from starfree.core.errors import BadInput
 from starfree.core.program import Program
@@ -64,6 +64,10 @@ class Spec(ABC):
 
     def program(self, budget: Budget) -> Program | None:
         """The Program that this notation spells out, or None if the way there leads through the DFA."""
+        return None
+
+    def nondeterministic(self, budget: Budget) -> Nfa | None:
+        """The automaton that this notation spells out, if any. It may have ε-arrows, and be far smaller than a DFA."""
         return None
 
     def read_over(self, alphabet: Alphabet) -> Spec:
