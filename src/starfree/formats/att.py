@@ -73,6 +73,8 @@ class _Reader:
             raise BadInput("it has more than five fields; write a space in a symbol as @_SPACE_@")
         if weights and _weight(weights[0]) != 0:
             raise BadInput(_non_zero(weights[0]))
+        if weights:
+            self.output_line = number
         if self._symbol(symbol) == self._symbol(fourth):
             return
         if not weights and _weight(fourth) == 0:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from starfree.core.alphabet import Alphabet, quote
-from starfree.core.errors import BadInput
+from starfree.core.errors import BadInput, warn
 from starfree.formats.files import naming, read_text
 from starfree.specs.base import Spec, choose_alphabet
 
@@ -61,7 +61,7 @@ def load(
 
             return _fixed_to(Model(read_weights(Path(name)), name), given)
         text = read_text(Path(name))
-        return _from_text(kind, name, text.rstrip("\n") if kind == "re" else text, given, at, predicates)
+        return _from_text(kind, name, _regex_line(name, text) if kind == "re" else text, given, at, predicates)
 
 
 def load_with_symbols(
@@ -147,6 +147,16 @@ def _not_a_spec(name: str, is_path: bool) -> str:
 
 def _brief(text: str) -> str:
     return quote(text if len(text) <= 200 else text[:200] + "…")
+
+
+def _regex_line(name: str, text: str) -> str:
+    text = text.rstrip("\n")
+    if "\n" in text or text != text.strip(" \t"):
+        warn(
+            f"{name} has a line break inside its regex, or a space at one end, and these are symbols. "
+            "Delete them, or write \\n and [ ] if they are meant"
+        )
+    return text
 
 
 def _fixed_to(spec: Spec, given: Alphabet | None) -> Spec:
