@@ -18,6 +18,9 @@ PAST = frozenset({"first", "Y", "WY", "O", "H", "since", "S"})
 FUTURE = frozenset({"last", "X", "WX", "F", "G", "until", "U", "R", "W"})
 TEMPORAL = PAST | FUTURE
 
+# The past operator that does on the reversed string what a future one does. R and W have none with a name.
+MIRRORS = {"last": "first", "X": "Y", "WX": "WY", "F": "O", "G": "H", "U": "S", "until": "since"}
+
 
 def temporal_depth(formula: Formula) -> int:
     """The deepest nesting of temporal operators, where `first` and `last` count 1."""

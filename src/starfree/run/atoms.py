@@ -1,0 +1,26 @@
+"""The atoms that LTL, FO and B-RASP share, as arrays of truth values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from starfree.core.alphabet import Alphabet
+from starfree.core.arrays import Bools, Ints
+from starfree.core.formula import Formula
+from starfree.core.program import PositionTest
+
+
+def atom_values(atom: Formula, alphabet: Alphabet, indexes: Ints, predicates: Mapping[str, PositionTest]) -> Bools:
+    """Where a symbol, MOD, a predicate or a constant holds."""
+    length = len(indexes)
+    if atom.op == "symbol":
+        return np.equal(indexes, alphabet.indexes[atom.data[0]])
+    if atom.op == "predicate":
+        test = predicates[atom.data[0]]
+        return np.fromiter((bool(test(length, position)) for position in range(length)), dtype=bool, count=length)
+    values = np.full(length, atom.op == "true")
+    if atom.op == "mod":
+        values[atom.data[1] :: atom.data[0]] = True
+    return values

@@ -1,0 +1,64 @@
+"""Writes LTL that reads back as the same formula. A part with several uses is named and written once."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from starfree.core import ltl
+from starfree.core.formula import CONNECTIVES, Document, Formula
+from starfree.syntax import printer, words
+from starfree.syntax.printer import ATOM, TEMPORAL, UNARY, Layout
+
+
+def print_ltl(document: Document) -> str:
+    """The declarations, the definitions and the formula, a line each, with no line break at the end."""
+    parts = document.parts
+    namer = printer.Namer(document, words.LTL, "f", taken=[*document.mentioned, *(document.alphabet or ())])
+    shared = printer.shared_parts((arg for part in parts for arg in part.args), lambda part: not part.args)
+    own: defaultdict[Formula, list[str]] = defaultdict(list)
+    for name, formula in document.names.items():
+        own[formula].append(namer.own[name])
+    named: dict[Formula, str] = {}
+
+    def text(formula: Formula) -> str:
+        return printer.write(_layout(formula, named), lambda part: _layout(part, named))
+
+    lines = printer.declarations(document)
+    for part in parts:
+        for name in own.get(part) or ([namer.fresh()] if part in shared else []):
+            lines.append(f"{name} := {text(part)};")
+            if part.args:
+                named.setdefault(part, name)
+    return "\n".join([*lines, text(document.formula)])
+
+
+def ltl_labels(document: Document) -> dict[Formula, str]:
+    """A short text for every part."""
+    named = printer.first_names(document)
+    return printer.labels(document.parts, lambda part: _layout(part, named), named)
+
+
+def _layout(formula: Formula, named: Mapping[Formula, str]) -> Layout:
+    if formula in named:
+        return printer.atom(named[formula])
+    if formula.op in CONNECTIVES:
+        return printer.connective_layout(formula)
+    if formula.op in ltl.BINARY:
+        return TEMPORAL, [(formula.args[0], UNARY), f" {formula.op} ", (formula.args[1], TEMPORAL)]
+    if formula.op in ltl.UNARY:
+        operand = formula.args[0]
+        parenthesised = len(operand.args) == 2 and operand not in named
+        return UNARY, [formula.op if parenthesised else f"{formula.op} ", (operand, UNARY)]
+    return ATOM, [_atom(formula)]
+
+
+def _atom(formula: Formula) -> str:
+    if formula.op == "mod":
+        return "MOD({}, {})".format(*formula.data)
+    if not formula.data:
+        return formula.op
+    name: str = formula.data[0]
+    if formula.op == "predicate" or (words.is_name(name, words.LTL) and not words.meant_as(name)):
+        return name
+    return words.with_q(name) if words.is_word(name) or name == "#" else words.quoted(name)
