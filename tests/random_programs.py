@@ -4,6 +4,7 @@ import itertools
 import random
 
 from oracles import VISIBLE
+
 from starfree.core.alphabet import Alphabet
 from starfree.core.builder import ProgramBuilder
 from starfree.core.heads import MASKS, TIEBREAKS, Head
