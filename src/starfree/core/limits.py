@@ -8,8 +8,11 @@ MAX_SYMBOLS = 65_536
 MAX_REPETITION = 100_000  # a regex's {m,n}
 MAX_MODULUS = 10_000
 MAX_STATES = 5_000_000  # in an automaton file
+MAX_ARROWS = 20_000_000  # in an automaton file; a tenth of it as edges in DOT
+MAX_DOT_NESTING = 100  # subgraphs
 MAX_PARAMETERS = 100_000_000
 MAX_LAYERS = 100_000
+MAX_EXPORT_LENGTH = 100_000  # --max-length of a softmax export
 
 
 def require_at_most(size: int, limit: int, what: str) -> None:

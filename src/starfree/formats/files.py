@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
 import uuid
 from collections.abc import Iterator
@@ -60,6 +61,27 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def creating_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A fresh folder to fill, which appears at `path` only if the block ends well. No file may be there yet."""
+    with blaming(path, "write"):
+        target = Path(os.path.realpath(path))
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise BadInput(f"{path} already exists; name a new or empty folder, or remove it first")
+        if target == Path.cwd():
+            raise BadInput("the current folder cannot be replaced; name a new one")
+        draft = target.parent / f".starfree-{uuid.uuid4().hex}"
+        try:
+            draft.mkdir()
+            yield draft
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                target.rmdir()  # fails if a file has arrived meanwhile
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
