@@ -12,6 +12,7 @@ MAX_ARROWS = 20_000_000  # in an automaton file; a tenth of it as edges in DOT
 MAX_DOT_NESTING = 100  # subgraphs
 MAX_PARAMETERS = 100_000_000
 MAX_LAYERS = 100_000
+MAX_TRAINING_LENGTH = 2_000  # symbols in one string that `train` learns from
 MAX_EXPORT_LENGTH = 100_000  # --max-length of a softmax export
 
 
