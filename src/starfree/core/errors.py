@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 
@@ -30,6 +33,23 @@ class StarfreeWarning(UserWarning):
     """The result stands, but the input may not mean what its author intended."""
 
 
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
+
+
 def warn(message: str) -> None:
     """Raise a Python warning, which the command line prints on standard error."""
-    warnings.warn(message, StarfreeWarning, stacklevel=2)
+    if (held := _held.get()) is not None:
+        held.append(message)
+    else:
+        warnings.warn(message, StarfreeWarning, stacklevel=2)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings instead of raising them. `catch_warnings` would take every thread's."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)

@@ -66,3 +66,15 @@ class StringPair(_Fields):
 
     def explain(self, alphabet: Alphabet) -> str:
         return f"it accepts {shown(alphabet, self.accepted)} and rejects {shown(alphabet, self.rejected)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Permutation(_Fields):
+    """In a DFA, `loop` leads from each of two or more states to the next, and from the last to the first."""
+
+    loop: list[str]
+    states: list[str]  # as the file names them
+
+    def explain(self, alphabet: Alphabet) -> str:
+        cycle = " → ".join(quote(state) for state in [*self.states, self.states[0]])
+        return f"{shown(alphabet, self.loop)} moves the states round the cycle {cycle}"
