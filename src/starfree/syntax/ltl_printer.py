@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from starfree.core import ltl
-from starfree.core.formula import CONNECTIVES, Document, Formula
+from starfree.core.alphabet import Alphabet
+from starfree.core.formula import CONNECTIVES, Document, Formula, node
 from starfree.syntax import printer, words
 from starfree.syntax.printer import ATOM, TEMPORAL, UNARY, Layout
 
 
 def print_ltl(document: Document) -> str:
     """The declarations, the definitions and the formula, a line each, with no line break at the end."""
+    definitions, texts = _written(document, [document.formula])
+    return "\n".join([*printer.declarations(document), *definitions, *texts])
+
+
+def print_ltl_together(formulas: Sequence[Formula], alphabet: Alphabet) -> tuple[list[str], list[str]]:
+    """The definitions that some formulas share, and the text of each formula."""
+    return _written(Document(node("together", *formulas), alphabet), formulas)
+
+
+def _written(document: Document, formulas: Sequence[Formula]) -> tuple[list[str], list[str]]:
     parts = document.parts
     namer = printer.Namer(document, words.LTL, "f", taken=[*document.mentioned, *(document.alphabet or ())])
     shared = printer.shared_parts((arg for part in parts for arg in part.args), lambda part: not part.args)
@@ -24,13 +35,13 @@ def print_ltl(document: Document) -> str:
     def text(formula: Formula) -> str:
         return printer.write(_layout(formula, named), lambda part: _layout(part, named))
 
-    lines = printer.declarations(document)
+    lines = []
     for part in parts:
         for name in own.get(part) or ([namer.fresh()] if part in shared else []):
             lines.append(f"{name} := {text(part)};")
             if part.args:
                 named.setdefault(part, name)
-    return "\n".join([*lines, text(document.formula)])
+    return lines, [text(formula) for formula in formulas]
 
 
 def ltl_labels(document: Document) -> dict[Formula, str]:
