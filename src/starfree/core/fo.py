@@ -6,12 +6,14 @@ definition is a node of its own and never a substitution, so no variable can be 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import eq, ge, gt, le, lt, ne
+from typing import Any
 
 from starfree.core.dag import fold
 from starfree.core.formula import Formula, args_of, node
 
-RELATIONS = frozenset({"<", "<=", "=", "!=", ">=", ">"})
+RELATIONS: dict[str, Callable[[Any, Any], Any]] = {"<": lt, "<=": le, "=": eq, "!=": ne, ">=": ge, ">": gt}
 QUANTIFIERS = frozenset({"exists", "forall"})
 
 

@@ -105,6 +105,7 @@ class Document:
     alphabet: Alphabet | None = None  # where the text declares one
     accepts_empty: bool | None = None  # the `empty` declaration; FO has none, since it decides that itself
     names: Mapping[str, Formula] = field(default_factory=dict)  # the definitions; in FO each is a `fo.call`
+    listed: tuple[str, ...] = ()  # the symbols that B-RASP mentions on lines of their own
 
     @property
     def parts(self) -> list[Formula]:
@@ -113,4 +114,4 @@ class Document:
 
     @property
     def mentioned(self) -> list[str]:
-        return list(dict.fromkeys(part.data[0] for part in self.parts if part.op == "symbol"))
+        return list(dict.fromkeys([*self.listed, *(part.data[0] for part in self.parts if part.op == "symbol")]))

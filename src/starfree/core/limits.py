@@ -7,6 +7,7 @@ MAX_FILE_BYTES = 200_000_000  # one automaton file
 MAX_SYMBOLS = 65_536
 MAX_REPETITION = 100_000  # a regex's {m,n}
 MAX_MODULUS = 10_000
+MAX_FREE_VARIABLES = 32  # in any one part of a first-order formula
 MAX_STATES = 5_000_000  # in an automaton file
 MAX_ARROWS = 20_000_000  # in an automaton file; a tenth of it as edges in DOT
 MAX_DOT_NESTING = 100  # subgraphs

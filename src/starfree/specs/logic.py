@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from typing import Any
 
 from starfree.core.alphabet import Alphabet
@@ -17,9 +16,9 @@ class LogicSpec(Spec):
         self.text = text
         self.document = document
 
-    @abstractmethod
     def options(self) -> dict[str, Any]:
         """The keyword arguments that make the constructor read the text again the same way."""
+        return {}
 
     def read_over(self, alphabet: Alphabet) -> Spec:
         return _read_again(type(self), self.name, self.text, alphabet, self.options(), False)

@@ -111,3 +111,10 @@ def declarations(document: Document) -> list[str]:
     if document.accepts_empty is not None:
         lines.append(f"empty {'accept' if document.accepts_empty else 'reject'};")
     return lines
+
+
+def atom_at(formula: Formula, variable: str) -> str:
+    """A symbol, a MOD or a predicate, in FO or B-RASP."""
+    if formula.op == "mod":
+        return f"MOD({formula.data[0]}, {formula.data[1]}, {variable})"
+    return f"{words.with_q(formula.data[0]) if formula.op == 'symbol' else formula.data[0]}({variable})"

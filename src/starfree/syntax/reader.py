@@ -68,9 +68,14 @@ class Reader(Transformer_NonRecursive[Token, Document]):
     def read(self) -> Document:
         tree = self._parse(self.body())
         try:
-            return self.transform(tree)
+            document = self.transform(tree)
         except VisitError as error:
             raise error.orig_exc from None
+        self.check(tree)
+        return document
+
+    def check(self, tree: Tree[Token]) -> None:
+        """Refuse what only shows from the top down."""
 
     def body(self) -> list[Token]:
         """The tokens for the grammar."""
@@ -137,8 +142,8 @@ class Reader(Transformer_NonRecursive[Token, Document]):
             raise self.source.error(residue, f"in MOD(m, r) the modulus comes first, and r is from 0 to {m - 1}")
         return m, r
 
-    def document(self, formula: Formula) -> Document:
-        return Document(formula, self.declared.alphabet, self.declared.accepts_empty, self.names)
+    def document(self, formula: Formula, listed: Sequence[str] = ()) -> Document:
+        return Document(formula, self.declared.alphabet, self.declared.accepts_empty, self.names, tuple(listed))
 
     def connect(self, op: str, *args: Formula) -> Formula:
         return node(op, *args)
