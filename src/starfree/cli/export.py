@@ -1,0 +1,40 @@
+"""starfree export"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption
+from starfree.cli.output import print_json, working_on
+
+
+def command(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A weights file, or any SPEC to compile first.")],
+    to: Annotated[str, typer.Option("--to", metavar="TARGET", help="torch, gpt2, transformer-lens or onnx.")],
+    path: Annotated[
+        str, typer.Option("-o", "--out", metavar="PATH", help="A file for onnx; otherwise a new or empty folder.")
+    ],
+    max_length: Annotated[
+        int | None,
+        typer.Option(
+            "--max-length", metavar="N", help="Symbols up to which gpt2 and transformer-lens are exact. [default: 1024]"
+        ),
+    ] = None,
+    language_model: Annotated[
+        bool, typer.Option("--language-model", help="Allow exactly the tokens after which acceptance is possible.")
+    ] = False,
+    alphabet: AlphabetOption = None,
+    as_json: JsonOption = False,
+    megabytes: BudgetOption = None,
+) -> None:
+    """Write a model for PyTorch, Hugging Face, TransformerLens or ONNX."""
+    with working_on(model, as_json, megabytes) as budget:
+        from starfree.interop.export import export
+
+        export(model, to, path, max_length=max_length, language_model=language_model, alphabet=alphabet, budget=budget)
+        if as_json:
+            print_json(spec=model, to=to, path=path)
+        else:
+            print(f"wrote {path}")

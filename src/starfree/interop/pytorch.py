@@ -1,0 +1,35 @@
+"""Models as PyTorch modules, and back. Needs the `torch` extra."""
+
+from __future__ import annotations
+
+from starfree.core.budget import Budget
+from starfree.formats.weights import assemble, describe
+from starfree.interop.export import exportable
+from starfree.interop.extras import require
+from starfree.specs.loading import AlphabetLike, SpecLike
+from starfree.specs.model import Model
+
+require("torch")
+
+import torch  # noqa: E402
+
+from starfree.interop.hard_attention import HardAttentionTransformer  # noqa: E402
+
+__all__ = ["HardAttentionTransformer", "to_module", "from_module"]
+
+
+def to_module(
+    model: SpecLike, *, alphabet: AlphabetLike = None, budget: Budget | float | None = None
+) -> HardAttentionTransformer:
+    """A module with a copy of the model's weights. Any other SPEC is compiled first."""
+    weights = exportable(model, alphabet, Budget.of(budget)).weights
+    return HardAttentionTransformer(describe(weights), {name: torch.tensor(array) for name, array in weights.tensors()})
+
+
+def from_module(module: HardAttentionTransformer) -> Model:
+    """The model that the module's parameters now spell, to run, decompile, compare or save."""
+    arrays = {
+        name: tensor.to("cpu", torch.promote_types(tensor.dtype, torch.float32), copy=True).numpy()
+        for name, tensor in module.state_dict().items()
+    }
+    return Model(assemble(module.description, arrays))
