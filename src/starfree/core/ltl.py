@@ -17,6 +17,7 @@ BINARY = frozenset({"since", "S", "until", "U", "R", "W"})
 PAST = frozenset({"first", "Y", "WY", "O", "H", "since", "S"})
 FUTURE = frozenset({"last", "X", "WX", "F", "G", "until", "U", "R", "W"})
 TEMPORAL = PAST | FUTURE
+STRICT = frozenset({"first", "last", "Y", "WY", "X", "WX", "since", "until"})  # blind to the position itself
 
 # The past operator that does on the reversed string what a future one does. R and W have none with a name.
 MIRRORS = {"last": "first", "X": "Y", "WX": "WY", "F": "O", "G": "H", "U": "S", "until": "since"}

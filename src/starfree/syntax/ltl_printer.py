@@ -37,7 +37,8 @@ def _written(document: Document, formulas: Sequence[Formula]) -> tuple[list[str]
 
     lines = []
     for part in parts:
-        for name in own.get(part) or ([namer.fresh()] if part in shared else []):
+        negates_name = part.op == "not" and part.args[0] in named
+        for name in own.get(part) or ([namer.fresh()] if part in shared and not negates_name else []):
             lines.append(f"{name} := {text(part)};")
             if part.args:
                 named.setdefault(part, name)
