@@ -1,0 +1,176 @@
+"""Any language in any notation that can express it. On a model, this decompiles."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from starfree.core import ltl
+from starfree.core.budget import Budget, OverBudget
+from starfree.core.errors import BadInput, Unknown, warn
+from starfree.core.formula import Document, operator_count
+from starfree.core.heads import SINCE, Head
+from starfree.core.limits import MAX_TEXT_CHARACTERS
+from starfree.specs.base import Spec
+from starfree.specs.loading import AlphabetLike, SpecLike, load_with_symbols
+
+if TYPE_CHECKING:
+    from starfree.specs.model import Model
+
+TARGETS = ("ltl", "fo", "brasp", "re", "dfa", "att", "dot")
+ROUTES = ("auto", "direct", "dfa")
+
+_SHORT = 2  # operators, up to which a formula is not worth a second route
+_TRIAL_MEGABYTES = 30
+_TRIAL_STATES = 200
+
+
+class Conversion(NamedTuple):
+    text: str  # with no line break at the end
+    temporal_depth: int | None = None  # of LTL only
+
+
+def convert(
+    spec: SpecLike, *, to: str, via: str = "auto", alphabet: AlphabetLike = None, budget: Budget | float | None = None
+) -> str:
+    """The same language as `ltl`, `fo`, `brasp` or `re` text, or as a minimal automaton: `dfa` (JSON), `att` or `dot`.
+
+    A formula is read off a model's layers with `via="direct"`, and built from the minimal DFA with `via="dfa"`.
+    The default takes the shorter, unless that is deeper than the model or brings in a strict operator.
+
+    >>> print(convert("re:a*b*", to="ltl"))
+    alphabet a, b;
+    empty accept;
+    ...
+    """
+    return conversion(spec, to, via, alphabet, Budget.of(budget)).text
+
+
+def conversion(spec: SpecLike, to: str, via: str, alphabet: AlphabetLike, budget: Budget) -> Conversion:
+    for option, given, allowed in (("--to", to, TARGETS), ("--via", via, ROUTES)):
+        if given not in allowed:
+            raise BadInput(f"{option} is one of {', '.join(allowed)}, not {given!r}")
+    loaded = load_with_symbols(spec, alphabet)
+    if to in ("dfa", "att", "dot"):
+        return Conversion(_automaton_text(loaded, to, budget).removesuffix("\n"))
+    result = Conversion(_regex_text(loaded, via, budget)) if to == "re" else _formula_text(loaded, to, via, budget)
+    if len(result.text) > MAX_TEXT_CHARACTERS:
+        warn(f"the result has {len(result.text):,} characters, and only {MAX_TEXT_CHARACTERS:,} can be read back")
+    return result
+
+
+def _automaton_text(spec: Spec, to: str, budget: Budget) -> str:
+    from starfree.formats.att import att_text
+    from starfree.formats.dot import dot_text
+    from starfree.formats.json_dfa import json_text
+
+    dfa = spec.dfa(budget)
+    budget.check(dfa.transitions.size, "arrows to write", 150 + 2 * max(map(len, dfa.alphabet)))
+    return {"dfa": json_text, "att": att_text, "dot": dot_text}[to](dfa)
+
+
+def _regex_text(spec: Spec, via: str, budget: Budget) -> str:
+    from starfree.core.regex import Concat, Mention, Symbols
+    from starfree.specs.regex import RegexSpec
+    from starfree.syntax.regex import parse_regex
+    from starfree.syntax.regex_printer import regex_text
+    from starfree.translate.dfa_to_regex import dfa_to_regex
+
+    if via == "dfa" or not isinstance(spec, RegexSpec):
+        return regex_text(dfa_to_regex(spec.dfa(budget), budget))
+    # A regex has no declarations. Its alphabet is what it mentions.
+    text = regex_text(spec.regex)
+    unmentioned = set(spec.alphabet).difference(parse_regex(spec.name, text)[1])
+    return regex_text(Concat(spec.regex, Mention(Symbols(unmentioned)))) if unmentioned else text
+
+
+def _formula_text(spec: Spec, to: str, via: str, budget: Budget) -> Conversion:
+    from starfree.syntax.brasp_printer import print_brasp
+    from starfree.syntax.fo_printer import print_fo
+    from starfree.syntax.ltl_printer import print_ltl
+    from starfree.translate.ltl_to_brasp import ltl_to_brasp
+    from starfree.translate.ltl_to_fo import ltl_to_fo
+
+    document = _own_text(spec, to) if via == "auto" else None
+    if document is None:
+        document = (_own_text(spec, "ltl") if via == "auto" else None) or _as_ltl(spec, via, budget)
+        if to != "ltl":
+            if named := [part.data[0] for part in document.parts if part.op == "predicate"]:
+                raise BadInput(f"only LTL can name the Python predicate {named[0]}, so it has no {to} text")
+            document = ltl_to_fo(document) if to == "fo" else ltl_to_brasp(document)
+    if to == "ltl":
+        return Conversion(print_ltl(document), ltl.temporal_depth(document.formula))
+    return Conversion(print_fo(document) if to == "fo" else print_brasp(document))
+
+
+def _own_text(spec: Spec, notation: str) -> Document | None:
+    """The spec as it was written, with its alphabet declared, if that was in this notation."""
+    from starfree.specs.brasp import BraspSpec
+    from starfree.specs.fo import FoSpec
+    from starfree.specs.ltl import LtlSpec
+
+    if (
+        (notation == "ltl" and isinstance(spec, LtlSpec) and not spec.at_first)
+        or (notation == "fo" and isinstance(spec, FoSpec) and not spec.at)
+        or (notation == "brasp" and isinstance(spec, BraspSpec))
+    ):
+        return replace(spec.document, alphabet=spec.alphabet)
+    return None
+
+
+def _as_ltl(spec: Spec, via: str, budget: Budget) -> Document:
+    from starfree.specs.model import Model
+    from starfree.translate.program_to_ltl import program_to_ltl
+
+    program = None if via == "dfa" else spec.program(budget)
+    if program is None:
+        return _through_dfa(spec, budget)
+    if via == "direct" or not isinstance(spec, Model):
+        return program_to_ltl(program, budget)
+    try:
+        direct = program_to_ltl(program, budget)
+    except OverBudget:
+        other = _trial(spec, budget)
+        if other is None or _broken_promise(spec, other):
+            raise
+        return other
+    return _shorter(spec, direct, budget)
+
+
+def _through_dfa(spec: Spec, budget: Budget) -> Document:
+    from starfree.translate.dfa_to_program import dfa_to_program
+    from starfree.translate.program_to_ltl import program_to_ltl
+
+    document = program_to_ltl(dfa_to_program(spec.dfa(budget), budget), budget)
+    return replace(document, accepts_empty=spec.accepts_empty)
+
+
+def _trial(model: Model, budget: Budget) -> Document | None:
+    """The formula of the minimal DFA, if it comes cheaply."""
+    small = budget.at_most(_TRIAL_MEGABYTES)
+    with suppress(Unknown):
+        if not model.weights.predicates and model.dfa(small).states <= _TRIAL_STATES:
+            return _through_dfa(model, small)
+    return None
+
+
+def _shorter(model: Model, direct: Document, budget: Budget) -> Document:
+    size = operator_count(direct.formula)
+    other = _trial(model, budget) if size > _SHORT else None
+    if other is None or (other_size := operator_count(other.formula)) >= size:
+        return direct
+    if broken := _broken_promise(model, other):
+        warn(f"--via dfa gives a shorter formula ({other_size:,} operators for {size:,}), but {broken}")
+        return direct
+    return other
+
+
+def _broken_promise(model: Model, document: Document) -> str | None:
+    """What the formula lacks, of all that the model's own structure guarantees."""
+    heads, depth = set(model.weights.heads), ltl.temporal_depth(document.formula)
+    if heads <= {SINCE} and depth > model.depth:
+        return f"its temporal depth is {depth}, and the model's depth is {model.depth}"
+    if heads == {Head("j<=i", "rightmost")} and any(part.op in ltl.STRICT for part in document.parts):
+        return "it has strict operators, which this model does not need"
+    return None
