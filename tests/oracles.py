@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
@@ -24,15 +25,21 @@ def strings(alphabet, longest, shortest=0):
 
 
 class NaiveModel:
-    """A weights file run by quadratic attention, one position at a time; in fractions if `exact`."""
+    """A weights file run by quadratic attention, one position at a time.
 
-    def __init__(self, path, exact=False):
+    It computes in floats, in fractions if `exact`, or in decimals of so many `digits`, where scores tie if they
+    agree to half of them.
+    """
+
+    def __init__(self, path, exact=False, digits=None):
+        self.digits = digits
+        self.number = Decimal if digits else Fraction if exact else float
         with safe_open(path, "numpy") as file:
             self.meta = json.loads(file.metadata()["starfree"])
             names = file.keys()
             self.tensors = {name: file.get_tensor(name).astype(float) for name in names}
-        if exact:
-            self.tensors = {k: np.vectorize(Fraction, otypes=[object])(v) for k, v in self.tensors.items()}
+        if exact or digits:
+            self.tensors = {k: np.vectorize(self.number, otypes=[object])(v) for k, v in self.tensors.items()}
 
     def accepts(self, string):
         return bool(self.logits(string)[-1][0] >= 0) if len(string) else bool(self.meta.get("accepts_empty"))
@@ -42,6 +49,13 @@ class NaiveModel:
 
     def forward(self, string):
         """Logits, the residual stream after each layer, and the attended positions."""
+        with localcontext(prec=self.digits or 28):
+            return self._forward(string)
+
+    def _score(self, query, key):
+        return round(query @ key + Decimal(0), self.digits // 2) if self.digits else query @ key
+
+    def _forward(self, string):
         t = self.tensors
         tables = [table for name, table in t.items() if name.startswith("pos.")]
         xs = [
@@ -76,7 +90,7 @@ class NaiveModel:
         side = 1 if head["tiebreak"] == "rightmost" else -1
         winners = []
         for i, query in enumerate(queries):
-            scored = [(query @ key, side * j) for j, key in enumerate(keys) if VISIBLE[head["mask"]](i, j)]
+            scored = [(self._score(query, key), side * j) for j, key in enumerate(keys) if VISIBLE[head["mask"]](i, j)]
             winners.append(side * max(scored)[1] if scored else -1)
         return [values[j] @ self.tensors[prefix + "W_O"][index] if j >= 0 else 0 for j in winners], winners
 
@@ -84,7 +98,9 @@ class NaiveModel:
         if self.meta.get("norm", "none") != placement:
             return xs
         gain, bias = self.tensors.get(name + ".w", 1), self.tensors.get(name + ".b", 0)
-        return [(x - x.mean()) / np.sqrt(x.var() + self.meta.get("norm_eps", 1e-5)) * gain + bias for x in xs]
+        eps = self.number(self.meta.get("norm_eps", 1e-5))
+        centred = [x - x.sum() / len(x) for x in xs]
+        return [x / np.sqrt(x @ x / len(x) + eps) * gain + bias for x in centred]
 
 
 def write_model(path, tensors, **meta):

@@ -26,6 +26,12 @@ FORMAT = 1
 _KEY = "starfree"
 
 
+def check_model_path(path: str | os.PathLike[str]) -> None:
+    """For commands, before long work: a model under another ending would not load, and might replace its source."""
+    if Path(path).suffix.lower() != ".safetensors" and not Path(path).is_char_device():
+        raise BadInput(f"the name of a model must end in .safetensors, and {path} does not")
+
+
 def write_weights(model: Transformer, path: str | os.PathLike[str]) -> None:
     if model.predicates:
         raise BadInput(

@@ -66,6 +66,14 @@ class Spec(ABC):
         """The Program that this notation spells out, or None if the way there leads through the DFA."""
         return None
 
+    def compact_program(self, budget: Budget) -> Program | None:
+        """`program`, unless that is as much work as the DFA and no smaller."""
+        return self.program(budget)
+
+    def strict_program(self, budget: Budget) -> Program | None:
+        """`compact_program`, with no head that sees its own position if the notation has another way."""
+        return self.compact_program(budget)
+
     def nondeterministic(self, budget: Budget) -> Nfa | None:
         """The automaton that this notation spells out, if any. It may have ε-arrows, and be far smaller than a DFA."""
         return None

@@ -1,0 +1,99 @@
+"""Equality and inclusion of languages, at all lengths."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from typing import Literal
+
+from starfree.analysis.difference import shortest_difference
+from starfree.core.alphabet import Alphabet
+from starfree.core.automata import Dfa, Nfa
+from starfree.core.budget import Budget, OverBudget
+from starfree.core.errors import BadInput
+from starfree.core.program import Program
+from starfree.specs.base import Spec
+from starfree.specs.loading import AlphabetLike, SpecLike, load, read_alphabet
+
+# Either route can be exponentially cheaper than the other, so each gets a small budget before the whole one.
+_FIRST_EXPLICIT_MEGABYTES = 30
+_FIRST_SYMBOLIC_MEGABYTES = 200
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """True if the claim holds at every length."""
+
+    counterexample: list[str] | None  # a shortest one
+    accepted_by: Literal["first", "second"] | None
+    empty_compared: bool  # whether both sides define the empty string, so that the claim covers it
+    alphabet: Alphabet
+
+    def __bool__(self) -> bool:
+        return self.counterexample is None
+
+
+def equivalent(
+    first: SpecLike,
+    second: SpecLike,
+    *,
+    subset: bool = False,
+    alphabet: AlphabetLike = None,
+    budget: Budget | float | None = None,
+) -> Comparison:
+    """Decide whether two languages are equal, or with `subset` whether the first lies within the second.
+
+    Their alphabets are pooled. A side with a fixed alphabet rejects the extra symbols, and any other is read over them.
+    """
+    sides = [load(first), load(second)]
+    pool = _pool(sides, read_alphabet(alphabet))
+    a, b = (side if side.fixed or side.alphabet == pool else side.read_over(pool) for side in sides)
+    empty_compared = a.accepts_empty is not None and b.accepts_empty is not None
+    if empty_compared and a.accepts_empty != b.accepts_empty and (a.accepts_empty or not subset):
+        return Comparison([], "first" if a.accepts_empty else "second", True, pool)
+    indexes = _difference(a, b, pool, subset, Budget.of(budget))
+    if indexes is None:
+        return Comparison(None, None, empty_compared, pool)
+    string = pool.decode(indexes)
+    in_first, in_second = (set(string) <= set(side.alphabet) and side.accepts(string) for side in (a, b))
+    if in_first == in_second or (subset and in_second):
+        raise AssertionError(f"the counterexample {string} does not survive being run")
+    return Comparison(string, "first" if in_first else "second", empty_compared, pool)
+
+
+def _pool(sides: list[Spec], given: Alphabet | None) -> Alphabet:
+    symbols = list(
+        dict.fromkeys(symbol for side in sorted(sides, key=lambda s: not s.fixed) for symbol in side.alphabet)
+    )
+    if given is not None:
+        for side in sides:
+            if not set(side.alphabet) <= set(given):
+                raise BadInput(f"--alphabet {given} must include the symbols {side.alphabet} of {side.name[:200]}")
+        return given
+    if not symbols:
+        raise BadInput("neither side mentions a symbol; list them with --alphabet a,b (in Python, alphabet=)")
+    return Alphabet(symbols if any(side.fixed for side in sides) else sorted(symbols))
+
+
+def _difference(a: Spec, b: Spec, pool: Alphabet, subset: bool, budget: Budget) -> list[int] | None:
+    def explicit(within: Budget) -> list[int] | None:
+        return shortest_difference(a.dfa(within).over(pool), b.dfa(within).over(pool), subset=subset, budget=within)
+
+    sides = [_smallest_form(side, budget) for side in (a, b)]
+    if all(isinstance(side, Dfa) for side in sides):
+        return explicit(budget)
+    from starfree.analysis.symbolic import symbolic_difference
+
+    if budget.megabytes > _FIRST_SYMBOLIC_MEGABYTES:
+        with contextlib.suppress(OverBudget):
+            return symbolic_difference(*sides, pool, subset=subset, budget=budget.at_most(_FIRST_SYMBOLIC_MEGABYTES))
+    with contextlib.suppress(OverBudget):
+        return explicit(budget)
+    return symbolic_difference(*sides, pool, subset=subset, budget=budget)
+
+
+def _smallest_form(spec: Spec, budget: Budget) -> Dfa | Program | Nfa:
+    """The DFA if it is small or there is nothing else, and otherwise what the notation spells out."""
+    with contextlib.suppress(OverBudget):
+        return spec.dfa(budget.at_most(_FIRST_EXPLICIT_MEGABYTES))
+    return spec.compact_program(budget) or spec.nondeterministic(budget) or spec.dfa(budget)

@@ -1,0 +1,111 @@
+"""A transformer as a language."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from starfree.core.alphabet import String
+from starfree.core.arrays import Ints
+from starfree.core.automata import Dfa
+from starfree.core.budget import Budget
+from starfree.core.errors import warn
+from starfree.core.program import Program
+from starfree.core.transformer import Transformer
+from starfree.exact.network import Network
+from starfree.formats.weights import write_weights
+from starfree.run.forward import Forward, forward, verdict
+from starfree.specs.base import Spec
+
+if TYPE_CHECKING:
+    from starfree.translate.decompile import Decompiler
+    from starfree.translate.weights_to_vectors import Decompiled
+
+
+class Model(Spec):
+    """A hard-attention transformer. Get one from `starfree.compile`, or from `starfree.load` of a weights file.
+
+    Every answer about it is computed from its weights.
+    """
+
+    def __init__(self, weights: Transformer, name: str = "model") -> None:
+        super().__init__(name, weights.alphabet, fixed=True)
+        self.weights = weights
+        self._warned = False
+
+    def __reduce__(self) -> tuple[type[Model], tuple[Transformer, str]]:
+        return Model, (self.weights, self.name)  # all else is a cache
+
+    @property
+    def accepts_empty(self) -> bool | None:
+        return self.weights.accepts_empty
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the logits. The first decides acceptance."""
+        return self.weights.outputs
+
+    @property
+    def depth(self) -> int:
+        """The number of layers that have a head."""
+        return self.weights.depth
+
+    @property
+    def layers(self) -> int:
+        return len(self.weights.layers)
+
+    @property
+    def heads(self) -> int:
+        """The number of heads in all layers together."""
+        return len(self.weights.heads)
+
+    @property
+    def width(self) -> int:
+        return self.weights.width
+
+    @property
+    def parameters(self) -> int:
+        return self.weights.parameters
+
+    def forward(self, string: String, *, budget: float | None = None) -> Forward:
+        """The logits, the residual stream and each head's choices at every position."""
+        return forward(self.network, self.alphabet.encode(string), Budget.of(budget))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the weights file. If that fails, a file that was at `path` is left as it was."""
+        write_weights(self.weights, path)
+
+    def run(self, indexes: Ints) -> bool:
+        return verdict(self.network, indexes, Budget())
+
+    def program(self, budget: Budget) -> Program:
+        return self._checked(self.decompiler.to_program(budget)).program
+
+    def compact_program(self, budget: Budget) -> Program | None:
+        return self.program(budget) if self.decompiler.by_weights or self.weights.predicates else None
+
+    def determinise(self, budget: Budget) -> Dfa:
+        dfa = self._checked(self.decompiler.to_dfa(budget)).dfa
+        assert dfa is not None
+        return dfa
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(self.weights)
+
+    @cached_property
+    def decompiler(self) -> Decompiler:
+        from starfree.translate.decompile import Decompiler
+
+        return Decompiler(self.weights)
+
+    def _checked(self, decompiled: Decompiled) -> Decompiled:
+        margins = decompiled.margins
+        if not margins.float32_safe and not self._warned:
+            self._warned = True
+            warn(
+                f"{self.name}: float32 could decide otherwise than the exact arithmetic used here (smallest gap "
+                f"between unequal scores {margins.score_gap:.3g}, smallest |logit| {margins.logit:.3g})"
+            )
+        return decompiled

@@ -1,0 +1,47 @@
+"""Chooses between the two ways from weights to a language, and remembers what each gave.
+
+Following vectors suits models with few of them; following weights suits sparse models with too many states.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+from functools import cached_property
+
+from starfree.core.budget import Budget, OverBudget
+from starfree.core.transformer import Transformer
+from starfree.translate.program_to_dfa import program_to_dfa, refuse_predicates
+from starfree.translate.weights_to_circuit import follow_weights
+from starfree.translate.weights_to_vectors import Decompiled, follow_vectors
+
+_FIRST_TRY_MEGABYTES = 30
+
+
+class Decompiler:
+    def __init__(self, model: Transformer) -> None:
+        self._model = model
+        self._by_vectors: Decompiled | None = None
+
+    @cached_property
+    def by_weights(self) -> Decompiled | None:
+        """None if the model is not sparse enough."""
+        return follow_weights(self._model)
+
+    def by_vectors(self, budget: Budget) -> Decompiled:
+        if self._by_vectors is None:
+            self._by_vectors = follow_vectors(self._model, budget)
+        return self._by_vectors
+
+    def to_program(self, budget: Budget) -> Decompiled:
+        """Prefers the Program that mirrors the weights, which reads best."""
+        return self.by_weights or self.by_vectors(budget)
+
+    def to_dfa(self, budget: Budget) -> Decompiled:
+        refuse_predicates([predicate.name for predicate in self._model.predicates])
+        with contextlib.suppress(OverBudget):
+            return self.by_vectors(budget.at_most(_FIRST_TRY_MEGABYTES))
+        if sparse := self.by_weights:
+            # This adds one head at a time and forgets it early, where following vectors holds a whole layer's.
+            return replace(sparse, dfa=program_to_dfa(sparse.program, budget))
+        return self.by_vectors(budget)

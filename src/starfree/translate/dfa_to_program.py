@@ -1,0 +1,150 @@
+"""DFA → Program, for every regular language in AC⁰: finds a cascade, and spells it out as signals.
+
+Only `j<i` rightmost heads with no query are used, and positions only if the language is not star-free.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from starfree.core.arrays import Bools, Ints, renumber_jointly
+from starfree.core.automata import Dfa
+from starfree.core.budget import Budget
+from starfree.core.builder import ProgramBuilder
+from starfree.core.errors import NotExpressible
+from starfree.core.heads import SINCE
+from starfree.core.program import Program, Signal
+from starfree.translate.cascade.graph import Graph, members
+from starfree.translate.cascade.narrowing import Group, Layer
+from starfree.translate.cascade.search import Cascade, shallowest_cascade
+from starfree.translate.counters import find_counters
+
+_MAX_LABELLED_EDGES = 64
+_MAX_LISTED = 8
+
+
+def dfa_to_program(
+    dfa: Dfa,
+    budget: Budget,
+    *,
+    observe: Mapping[str, Bools] | None = None,
+    positions: bool = True,
+    many_heads: bool = True,
+) -> Program:
+    """The Program of a minimal DFA.
+
+    For each set of states in `observe`, `names` gets a signal that tells whether the DFA is in it after the position.
+    """
+    counters = find_counters(dfa, budget)
+    if counters.hidden:
+        raise NotExpressible(
+            "no hard-attention transformer or formula has this language, even with periodic positions, as it is "
+            f"outside AC⁰: {counters.hidden.explain(dfa.alphabet)}",
+            counters.hidden,
+        )
+    if counters.counter and not positions:
+        raise NotExpressible(
+            f"without positions no transformer has this language, as it is not star-free: "
+            f"{counters.counter.explain(dfa.alphabet)}. Positions mod {counters.modulus} would do",
+            counters.counter,
+        )
+    assert counters.modulus is not None
+    observe = observe or {}
+    colours, _ = renumber_jointly(states.astype(np.intp) for states in (dfa.accepting, *observe.values()))
+    cascade = shallowest_cascade(dfa.transitions, colours, counters.modulus, budget, many_heads)
+    spelling = _Spelling(dfa, cascade)
+    names = {name: spelling.is_in(states, name) for name, states in observe.items()}
+    return Program(dfa.alphabet, spelling.is_in(dfa.accepting, "accept"), bool(dfa.accepting[0]), names)
+
+
+class _Spelling:
+    def __init__(self, dfa: Dfa, cascade: Cascade) -> None:
+        self._dfa, self._cascade = dfa, cascade
+        self._automaton = cascade.initial.automaton
+        builder = self._builder = ProgramBuilder(dfa.alphabet)
+        kinds, modulus = len(self._automaton.kinds), len(cascade.initial.nodes)
+        symbol_labels = [self._symbols({kind}) for kind in self._automaton.kinds]
+        kind = builder.table(
+            [builder.symbol], np.arange(len(dfa.alphabet)), self._automaton.kind_of, kinds, "symbol", symbol_labels
+        )
+        first = builder.apply(
+            lambda residue, kind: residue * kinds + kind,
+            *(builder.residue(modulus), kind),
+            size=modulus * kinds,
+            label="position and symbol",
+        )
+        self._steps = [first if modulus > 1 else kind]  # the edge that a position is on, in each graph
+        for number, layer in enumerate(cascade.layers, 1):
+            self._steps.append(self._layer(layer, self._steps[-1], f"step {number}"))
+
+    def is_in(self, states: Bools, label: str) -> Signal:
+        builder, cascade, sink = self._builder, self._cascade, self._automaton.sink
+        graph = cascade.graphs[-1]
+        # An edge with no outcome enters the sink, or comes after it.
+        after = [members(outcome)[0] if outcome else sink for outcome in graph.outcomes()]
+        if sink is None:
+            return builder.relabel(self._steps[-1], states[after], 2, label)
+        verdict = builder.relabel(self._steps[-1], states[after], 2, f"{label}, unless state {sink} came earlier")
+        assert cascade.sink_settled_at is not None
+        sinking = cascade.graphs[cascade.sink_settled_at].sinking_edges()
+        enters = builder.relabel(self._steps[cascade.sink_settled_at], np.array(sinking), 2, f"enters state {sink}")
+        entered = builder.fetch(SINCE, enters, enters, 0, f"state {sink} came earlier")
+        return builder.apply(lambda sunk, other: states[sink] if sunk else other, entered, verdict, label=label)
+
+    def _layer(self, layer: Layer, received: Signal, label: str) -> Signal:
+        step = received
+        for number, group in enumerate(layer.groups, 1):
+            fetched, columns = self._heads(group, layer.before, received, label)
+            edges, _, following = zip(*group.rows, strict=True)
+            rows = np.column_stack([edges, *columns])
+            step = self._builder.table([step, *fetched], rows, following, group.edges, f"{label}, part {number}")
+        size = len(layer.after.edges)
+        return self._builder.table([step], np.arange(step.size), layer.merged, size, label, self._edges(layer.after))
+
+    def _heads(self, group: Group, graph: Graph, received: Signal, label: str) -> tuple[list[Signal], list[Ints]]:
+        """The signals that hold a group's memory, and their values in each of its rows."""
+        builder, memory = self._builder, group.memory
+        keeps = np.array(memory.keeps)
+        held = [bits for _, bits, _ in group.rows]
+        if not group.bits:
+            return [], []
+        if not memory.kinds:
+            # While nothing has been written, any position may win, so those that keep offer the initial value.
+            number = {memory.initial: 0}
+            written = [number.setdefault(adds & group.bits, len(number)) if not kept else 0
+                       for kept, adds in zip(memory.keeps, memory.adds, strict=True)]  # fmt: skip
+            what = "last reset" if memory.kinds is None else "previous position"
+            key = builder.relabel(received, ~keeps, 2, f"resets, for {label}")
+            value = builder.relabel(received, written, len(number), f"states after this position, for {label}")
+            fetched = builder.fetch(SINCE, key, value, 0, f"states after the {what}, for {label}")
+            return [fetched], [np.array([number[bits] for bits in held])]
+        signals, columns = [], []
+        for state in members(group.bits):
+            adds = np.array([bits >> state & 1 for bits in memory.adds])
+            event = f"state {state} is ruled out, for {label}"
+            meaning = f"{self._symbols(memory.kinds)} since ({event})"
+            key = builder.relabel(received, adds | ~keeps, 2, f"key of {meaning}" if not keeps.all() else event)
+            signals.append(builder.fetch(SINCE, key, builder.relabel(received, adds, 2, event), 0, meaning))
+            columns.append(np.array([bits >> state & 1 for bits in held]))
+        return signals, columns
+
+    def _edges(self, graph: Graph) -> list[str]:
+        if len(graph.edges) > _MAX_LABELLED_EDGES:
+            return []
+        periodic = len(self._cascade.initial.nodes) > 1
+        sets = ["{" + _listed([str(state) for state in members(states)], ",") + "}" for _, states in graph.nodes]
+        return [
+            f"{sets[source]} –{self._symbols({kind})}→ {sets[target]}" + f" at {graph.nodes[source][0]}" * periodic
+            for source, kind, target in graph.edges
+        ]
+
+    def _symbols(self, kinds: frozenset[int] | set[int]) -> str:
+        if len(kinds) == len(self._automaton.kinds):
+            return "true"
+        return _listed(self._dfa.alphabet.decode(np.flatnonzero(np.isin(self._automaton.kind_of, list(kinds)))), "|")
+
+
+def _listed(items: Sequence[str], separator: str) -> str:
+    return separator.join([*items[:_MAX_LISTED], "…"] if len(items) > _MAX_LISTED else items)
