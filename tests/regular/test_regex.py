@@ -110,7 +110,7 @@ def test_what_python_does_not_have(text, members, others):
         (r"\d", "0123456789"),
         ("a{0}b", "ab"),
         (".*", ""),
-        ("[\u0957-\u0959]", "\u0957"),
+        (r"[\u0957-\u0959]", "\u0957"),
     ],
 )
 def test_mentioned_symbols(text, alphabet):

@@ -38,6 +38,16 @@ class Concat(Regex):
         super().__init__(parts, self.required == 0)
 
 
+class Mention(Concat):
+    """The empty string, written `x{0}` so that the symbols of x count as part of the alphabet."""
+
+    __slots__ = ("unused",)
+
+    def __init__(self, unused: Regex) -> None:
+        super().__init__()
+        self.unused = unused
+
+
 class Union(Regex):
     """Any of the parts. With no parts, it matches nothing."""
 

@@ -2,37 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from array import array
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
 from starfree.core.alphabet import Alphabet, nfc
 from starfree.core.automata import EPSILON, Nfa
-from starfree.core.limits import MAX_STATES, require_at_most
+from starfree.core.limits import MAX_ARROWS, MAX_STATES, require_at_most
 
 
-def numbered_nfa(
-    arrows: Sequence[tuple[Hashable, str | None, Hashable]],
-    starts: Iterable[Hashable],
-    accepting: Iterable[Hashable],
-    states: Iterable[Hashable] = (),
-) -> Nfa:
-    """An automaton from arrows (source, symbol or None for ε, target). Its alphabet is their symbols, sorted."""
-    number: dict[Hashable, int] = {}
+class Arrows:
+    """An automaton being read. Its alphabet is the symbols on its arrows, sorted."""
 
-    def numbers(names: Iterable[Hashable]) -> list[int]:
-        return [number.setdefault(name, len(number)) for name in names]
+    def __init__(self, states: Iterable[Hashable] = ()) -> None:
+        self._states = {name: number for number, name in enumerate(states)}
+        self._labels: dict[str | None, int] = {}
+        self._rows = array("i")
 
-    first = numbers(dict.fromkeys(starts))
-    numbers(states)
-    labels = {label for _, label, _ in arrows}
-    alphabet = Alphabet(sorted({nfc(label) for label in labels if label is not None}))
-    index = {label: EPSILON if label is None else alphabet.indexes[nfc(label)] for label in labels}
-    columns = [
-        numbers([source for source, _, _ in arrows]),
-        [index[label] for _, label, _ in arrows],
-        numbers([target for _, _, target in arrows]),
-    ]
-    final = frozenset(numbers(accepting))
-    require_at_most(len(number), MAX_STATES, "the number of states")
-    return Nfa(alphabet, len(number), tuple(first), final, np.array(columns, dtype=np.intp).T)
+    def add(self, source: Hashable, symbol: str | None, target: Hashable) -> None:
+        """An arrow, where the symbol None is ε."""
+        states, labels = self._states, self._labels
+        first = states.setdefault(source, len(states))
+        self._rows.extend((first, labels.setdefault(symbol, len(labels)), states.setdefault(target, len(states))))
+        if len(states) > MAX_STATES or len(self._rows) > 3 * MAX_ARROWS:
+            require_at_most(len(states), MAX_STATES, "the number of states")
+            require_at_most(len(self._rows) // 3, MAX_ARROWS, "the number of arrows")
+
+    def nfa(self, starts: Iterable[Hashable], accepting: Iterable[Hashable]) -> Nfa:
+        states = self._states
+        first = tuple(states.setdefault(name, len(states)) for name in dict.fromkeys(starts))
+        final = frozenset(states.setdefault(name, len(states)) for name in accepting)
+        require_at_most(len(states), MAX_STATES, "the number of states")
+        alphabet = Alphabet(sorted({nfc(label) for label in self._labels if label is not None}))
+        indexes = [EPSILON if label is None else alphabet.indexes[nfc(label)] for label in self._labels]
+        rows = np.array(self._rows, dtype=np.intp).reshape(-1, 3)
+        rows[:, 1] = np.array(indexes, dtype=np.intp)[rows[:, 1]]
+        return Nfa(alphabet, len(states), first, final, rows)

@@ -11,7 +11,7 @@ import math
 from starfree.core.alphabet import quote
 from starfree.core.automata import Dfa, Nfa
 from starfree.core.errors import BadInput, warn
-from starfree.formats.arrows import numbered_nfa
+from starfree.formats.arrows import Arrows
 
 _EPSILONS = ("<eps>", "@0@", "<epsilon>", "@_EPSILON_SYMBOL_@")
 _WILDCARDS = ("@_IDENTITY_SYMBOL_@", "@_UNKNOWN_SYMBOL_@")
@@ -35,13 +35,13 @@ def read_att(text: str, name: str) -> Nfa:
         )
     if reader.weight_line:
         warn(f"{name}, line {reader.weight_line}: the fourth field is read as a weight of zero, not as an output")
-    return numbered_nfa(reader.arrows, [reader.start], reader.accepting)
+    return reader.arrows.nfa([reader.start], reader.accepting)
 
 
 class _Reader:
     def __init__(self) -> None:
-        self.arrows: list[tuple[int, str | None, int]] = []
-        self.accepting: list[int] = []
+        self.arrows = Arrows()
+        self.accepting: dict[int, None] = {}
         self.start: int | None = None
         # A fourth field is an output or a weight, and means the same throughout a file.
         self.output_line = self.weight_line = 0
@@ -57,11 +57,11 @@ class _Reader:
         if len(fields) <= 2:
             # OpenFst gives an infinite weight to a state that has no arrows and does not accept.
             if len(fields) == 1 or _weight(fields[1]) == 0:
-                self.accepting.append(source)
+                self.accepting[source] = None
             elif _weight(fields[1]) != math.inf:
                 raise BadInput(f"{_non_zero(fields[1])}, and an arrow needs a symbol after its two states")
             return
-        self.arrows.append((source, self._symbol(fields[2]), _state(fields[1])))
+        self.arrows.add(source, self._symbol(fields[2]), _state(fields[1]))
         if len(fields) == 4 and fields[2] == fields[3] != b"0":
             self.output_line = number
         elif len(fields) > 3:

@@ -215,7 +215,7 @@ def _read_automaton(kind: str, name: str, text: str) -> Nfa:
     if kind == "json":
         from starfree.formats.json_dfa import read_json_automaton
 
-        return read_json_automaton(text)
+        return read_json_automaton(text, name)
     from starfree.formats.dot import read_dot
 
     return read_dot(text, name)

@@ -17,6 +17,7 @@ NAME = re.compile(r"[^\W\d]\w*+")
 CONTROLS = {"a": "\a", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
 _NAMED = re.compile(rf'\{{({NAME.pattern}|"(?:[^"\\]|\\.)*+")\}}')
+_PLAIN_LEAF = re.compile(r"[^\[\\{]|\[\^?+(?:[^\]\\{]|\\.)++\]")  # its end is clear without reading it
 _CLASSES = {"d": string.digits, "s": string.whitespace, "w": string.ascii_letters + string.digits + "_"}
 _HEXADECIMAL = re.compile(r"x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}")
 _OCTAL = re.compile(r"0[0-7]{0,2}|[0-7]{3}")
@@ -50,6 +51,9 @@ class SymbolReader:
 
     def leaf(self) -> Symbols:
         start = self.position
+        if (plain := _PLAIN_LEAF.match(self.text, start)) and plain[0] in self._leaves:
+            self.position = plain.end()
+            return self._leaves[plain[0]]
         read = self._class() if self.take("[") else self._member(in_class=False)
         source = self.text[start : self.position]
         if source not in self._leaves:
