@@ -1,0 +1,108 @@
+"""The built-in languages, `lib:NAME`. Each has a fixed alphabet, and says whether it accepts the empty string."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from starfree.core.alphabet import Alphabet, quote
+from starfree.core.errors import BadInput
+from starfree.core.limits import MAX_REPETITION
+from starfree.specs.base import Spec
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    alphabet: str  # one character for each symbol
+    description: str
+    source: str | Callable[[int], str]  # a SPEC, or for a family the SPEC of each k
+    least: int = 0  # a family's smallest k
+
+
+def _stair(k: int) -> str:
+    """A formula of temporal depth k, which no shallower one matches."""
+    if k == 0:
+        return "ltl:empty accept; true"
+    return f"ltl:empty reject; O({'a & (c since (' * (k - 1)}a{'))' * (k - 1)})"
+
+
+def _kth_last(k: int) -> str:
+    """A formula, because the DFA has 2^k states."""
+    return f"ltl:empty reject; {'Y ' * (k - 1)}a"
+
+
+def _dyck(k: int) -> str:
+    return f"re:{'(a' * k}{'b)*' * k}"
+
+
+CATALOGUE = (
+    Entry("stair(k)", "abc", "k a's in a row, once the c's are deleted", _stair),
+    Entry("dyck(k)", "ab", "balanced brackets at most k deep, where a opens", _dyck),
+    Entry("kth_last(k)", "ab", "the k-th symbol from the end is a", _kth_last, least=1),
+    Entry("parity", "01", "an odd number of 1s", "re:0*1(0|10*1)*"),
+    Entry("first", "01", "the first symbol is 1", "re:1.*"),
+    Entry("last", "01", "the last symbol is 1", "re:.*1"),
+    Entry("even_pairs", "ab", "an even total of ab and ba", "re:(a(.*a)?|b(.*b)?)?"),
+    Entry(
+        "flip_flop",
+        "wri01",
+        "write, read or ignore a bit; reads repeat the last write, and one comes last",
+        "re:(w0(i[01]|r0)*|w1(i[01]|r1)*)+&.*r.",
+    ),
+    Entry("tomita(1)", "01", "only 1s", "re:1*"),
+    Entry("tomita(2)", "01", "(10)*", "re:(10)*"),
+    Entry("tomita(3)", "01", "no odd run of 1s directly before an odd run of 0s", "re:~((.*0)?1(11)*0(00)*(1.*)?)"),
+    Entry("tomita(4)", "01", "no 000", "re:~(.*000.*)"),
+    Entry("tomita(5)", "01", "an even number of 0s and an even number of 1s", "re:(1|01*0)*&(0|10*1)*"),
+    Entry("tomita(6)", "01", "as many 0s as 1s, mod 3", "re:(01|(1|00)(10)*(0|11))*"),
+    Entry("tomita(7)", "01", "0*1*0*1*", "re:0*1*0*1*"),
+    Entry("repeat_ab", "ab", "(ab)*, which is star-free", "re:(ab)*"),
+    Entry("repeat_aa", "a", "(aa)*, which needs positions", "re:(aa)*"),
+    Entry("single_a", "a", "the one string a, which is not stutter-invariant", "re:a"),
+    Entry("as_then_bs", "ab", "a*b*", "re:a*b*"),
+    Entry("one_after_last_hash", "#01", "there is a #, and a 1 follows the last one", "re:.*#1[01]*"),
+    Entry("ends_with_hash", "ab#", ".*#", "ltl:empty reject; Q_#"),
+    Entry("ends_with_b_block", "ab#", ".*#b*#", "ltl:empty reject; Q_# & (b since Q_#)"),
+    Entry("ends_with_ab_blocks", "ab#", ".*#a*#b*#", "ltl:empty reject; Q_# & (b since (Q_# & (a since Q_#)))"),
+    Entry("ab_blocks", "ab#", "#a*#b*#", "ltl:empty reject; Q_# & (b since (Q_# & (a since (Q_# & first))))"),
+)
+
+
+def look_up(name: str, text: str) -> Spec:
+    """The entry that `text`, such as `stair(3)`, asks for. `name` is for messages."""
+    entry, source = _find("".join(text.lower().split()))
+    notation, _, body = source.partition(":")
+    if notation == "ltl":
+        from starfree.specs.ltl import LtlSpec
+
+        return LtlSpec(name, body, Alphabet(entry.alphabet))
+    from starfree.specs.regex import RegexSpec
+
+    return RegexSpec(name, body, Alphabet(entry.alphabet))
+
+
+def _find(wanted: str) -> tuple[Entry, str]:
+    family, _, argument = wanted.partition("(")
+    for entry in CATALOGUE:
+        if isinstance(entry.source, str):
+            if entry.name == wanted:
+                return entry, entry.source
+        elif entry.name == f"{family}(k)":
+            if not re.fullmatch(r"[0-9]{1,18}\)", argument) or not entry.least <= int(argument[:-1]) <= MAX_REPETITION:
+                raise BadInput(
+                    f"lib:{entry.name} takes a number k from {entry.least} to {MAX_REPETITION:,}, "
+                    f"as in 'lib:{family}(3)'"
+                )
+            return entry, entry.source(int(argument[:-1]))
+    raise BadInput(f"the catalogue has no {quote(wanted[:40])}; {_suggestion(wanted[:40])}")
+
+
+def _suggestion(wanted: str) -> str:
+    from difflib import get_close_matches
+
+    if wanted.startswith("tomita"):
+        return "it has tomita(1) to tomita(7)"
+    close = get_close_matches(wanted, [entry.name for entry in CATALOGUE], n=1)
+    return (f"did you mean {close[0]}? " if close else "") + "`starfree list` shows every name"
