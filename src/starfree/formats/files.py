@@ -84,6 +84,17 @@ def creating_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
             shutil.rmtree(draft, ignore_errors=True)
 
 
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Fail now, and not after long work, if `replacing` could not write there."""
+    with blaming(path, "write"):
+        if Path(path).is_dir():
+            raise BadInput(f"cannot write {path}: it is a folder")
+        if not (Path(path).is_char_device() or Path(path).is_fifo()):
+            draft = Path(os.path.realpath(path)).parent / f".starfree-{uuid.uuid4().hex}"
+            draft.touch()
+            draft.unlink()
+
+
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
