@@ -123,3 +123,11 @@ def random_nfa(rng, alphabet="ab", states=4, epsilon=True):
 
 def _random_states(rng, states):
     return frozenset(rng.sample(range(states), rng.randint(1, max(1, states // 2))))
+
+
+def walk(dfa, string):
+    """The verdict of one of the package's DFAs, a step at a time."""
+    state = 0
+    for symbol in string:
+        state = dfa.transitions[state, dfa.alphabet.index(symbol)]
+    return bool(dfa.accepting[state])

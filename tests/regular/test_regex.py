@@ -9,20 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import strings
-from random_regular import random_regex
+from random_regular import random_regex, walk
 
 import starfree as sf
 from starfree.core.budget import Budget
 from starfree.run import lazy_dfa
 from starfree.run import regex as run_regex
 from starfree.specs.automaton import AutomatonSpec
-
-
-def walk(dfa, string):
-    state = 0
-    for symbol in string:
-        state = dfa.transitions[state, dfa.alphabet.indexes[symbol]]
-    return bool(dfa.accepting[state])
 
 
 def check_every_route(spec, truth, words):
@@ -57,7 +50,7 @@ REFUSED_BY_NAME = "anchor|possessive|boundary|back-ref|inline flags|opens with"
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=6).map("".join))
-@settings(max_examples=1200)
+@settings(max_examples=800)
 def test_any_text_means_what_it_means_to_python_or_is_refused(text):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

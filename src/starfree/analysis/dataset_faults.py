@@ -52,17 +52,21 @@ class Checker:
                 wrong.append(WrongLine(str(files.labels), example.line, f"{problem} {'a' if verdict else 'no'} member"))
             elif example.next is not None and (problem := self._next_problem(example, example.next)):
                 wrong.append(WrongLine(str(files.strings), example.line, problem))
-        if files.next_symbols is not None:
-            # The lines belong to the strings labelled 1. Where a label was damaged later, they fit the true members.
-            labelled = [example for example in files.examples if example.label]
-            readings = [labelled] if labelled == members else [labelled, members]
-            wrong += min((self._wrong_next(files.next_symbols, files, owners) for owners in readings), key=len)
-        return wrong
+        return wrong + self._wrong_next_file(files, members)
+
+    def _wrong_next_file(self, files: DatasetFiles, members: list[Example]) -> list[WrongLine]:
+        """FLaRe's lines belong to the strings labelled 1. If a label was damaged later, they fit the true members."""
+        if (path := files.next_symbols) is None:
+            return []
+        labelled, lines = [example for example in files.examples if example.label], len(files.next_lines)
+        readings = [labelled] if labelled == members else [labelled, members]
+        faults = [self._wrong_next(path, files, owners) for owners in readings if len(owners) == lines]
+        if faults:
+            return min(faults, key=len)
+        problem = f"it has {lines:,} lines for {len(labelled):,} strings labelled 1, so they cannot be paired"
+        return [WrongLine(str(path), min(len(labelled), lines) + 1, problem)]
 
     def _wrong_next(self, path: Path, files: DatasetFiles, owners: list[Example]) -> list[WrongLine]:
-        if len(owners) != len(files.next_lines):
-            problem = f"it has {len(files.next_lines):,} lines for {len(owners):,} members, so they cannot be paired"
-            return [WrongLine(str(path), min(len(owners), len(files.next_lines)) + 1, problem)]
         return [
             WrongLine(str(path), line, f"{problem} (line {example.line} of {files.strings.name})")
             for example, (line, entries) in zip(owners, files.next_lines, strict=True)

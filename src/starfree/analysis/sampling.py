@@ -12,6 +12,7 @@ import random
 from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Ranks:
         self._groups: dict[int, list[tuple[int, list[int]]]] = {}
         kind_of, examples = renumber_rows(dfa.transitions.T)
         columns = list(zip(np.bincount(kind_of).tolist(), dfa.transitions.T[examples], strict=True))
-        counts = dfa.accepting.astype(int).astype(object)  # Python's integers, which never overflow
+        counts: Any = dfa.accepting.astype(int).astype(object)  # Python's integers, which never overflow
         self._members: list[list[int]] = [counts.tolist()]  # [length][state]
         self._all = [1]
         for _ in range(longest):

@@ -38,4 +38,4 @@ class Arrows:
         indexes = [EPSILON if label is None else alphabet.indexes[nfc(label)] for label in self._labels]
         rows = np.array(self._rows, dtype=np.intp).reshape(-1, 3)
         rows[:, 1] = np.array(indexes, dtype=np.intp)[rows[:, 1]]
-        return Nfa(alphabet, len(states), first, final, rows)
+        return Nfa(alphabet, len(states), first, final, rows, tuple(states))

@@ -30,6 +30,12 @@ def read_dot(text: str, name: str) -> Nfa:
         example = quote(next(iter(graph.nodes), "q0")[:40])
         raise BadInput(f"no start state is marked; add `init [shape=point]; init -> {example};` for the right state")
     states = {node: attributes for node, attributes in graph.nodes.items() if node not in markers}
+    accepting = [node for node, attributes in states.items() if _accepts(attributes)]
+    if not accepting and "doublecircle" not in text:
+        raise BadInput(
+            "no state accepts; give those that do [shape=doublecircle]. Mealy and Moore machines cannot be read. "
+            "If the empty language is meant, add `node [shape=doublecircle];` at the end"
+        )
     arrows = Arrows(states)
     labels = _Labels(name, text)
     joined = set()
@@ -40,12 +46,6 @@ def read_dot(text: str, name: str) -> Nfa:
             joined.add(edge[:2])
         for symbol in [] if edge.source in markers else labels.symbols(edge):
             arrows.add(edge.source, symbol, edge.target)
-    accepting = [node for node, attributes in states.items() if _accepts(attributes)]
-    if not accepting and "doublecircle" not in text:
-        raise BadInput(
-            "no state accepts; give those that do [shape=doublecircle]. Mealy and Moore machines cannot be read. "
-            "If the empty language is meant, add `node [shape=doublecircle];` at the end"
-        )
     return arrows.nfa([edge.target for edge in edges if edge.source in markers], accepting)
 
 

@@ -119,8 +119,8 @@ def assemble(description: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Tr
     if not 0 <= norm_eps < 1e300:
         raise BadInput(f'"norm_eps" must be finite and not negative, not {norm_eps}')
     outputs = _field(description, "outputs", list, ["accept"])
-    if not outputs or not all(isinstance(name, str) for name in outputs):
-        raise BadInput('"outputs" must list at least one name')
+    if not outputs or not all(isinstance(name, str) and name == _encodable(name) for name in outputs):
+        raise BadInput('"outputs" must list at least one name, each as Unicode text')
     described = _field(description, "layers", list)
     require_at_most(len(described), MAX_LAYERS, "the number of layers")
 
@@ -215,11 +215,16 @@ def _layer(tensors: _Tensors, block: str, described: list[Any], width: int, norm
     return Layer(attn, mlp, ln1 if attn else None, ln2 if mlp else None)
 
 
+def _encodable(text: object) -> str:
+    """JSON can spell half of a surrogate pair, which no file can hold."""
+    return str(text).encode(errors="replace").decode()
+
+
 def _labels(stored: Any, layers: Sequence[Layer], width: int) -> Labels:
     """Labels only decorate, so ones that do not fit the model are dropped and never an error."""
     try:
-        dimensions = tuple((int(stage), int(index), str(text)) for stage, index, text in stored["dimensions"])
-        heads = tuple(tuple(map(str, layer)) for layer in stored["heads"])
+        dimensions = tuple((int(stage), int(index), _encodable(text)) for stage, index, text in stored["dimensions"])
+        heads = tuple(tuple(map(_encodable, layer)) for layer in stored["heads"])
     except (TypeError, ValueError, KeyError, OverflowError):
         return Labels()
     return Labels(

@@ -24,7 +24,7 @@ AlphabetLike: TypeAlias = Iterable[str] | str | None
 
 _PREFIXES = ("ltl", "ltlf", "fo", "re", "lib")
 _AUTOMATA = ("att", "jff", "dot", "gv", "json")
-_EXTENSIONS = ("ltl", "ltlf", "fo", "re", "brasp", *_AUTOMATA, "safetensors")
+EXTENSIONS = ("ltl", "ltlf", "fo", "re", "brasp", *_AUTOMATA, "safetensors")
 _MEANT = {"regex": "re", "regexp": "re", "rx": "re", "pltl": "ltl", "fol": "fo", "library": "lib", "catalogue": "lib"}
 _LISTED_SYMBOL = re.compile(r'\s*+("(?:[^"\\]|\\.)*+"|[^\s,"][^\s,]*+)\s*+(,|\Z)')
 
@@ -120,20 +120,20 @@ def _identify(spec: str | os.PathLike[str]) -> tuple[str, str, str | None]:
     if isinstance(spec, str) and colon and prefix.lower() in _PREFIXES:
         return prefix.lower(), name, text
     extension = Path(name).suffix[1:].lower()
-    if extension in _EXTENSIONS and "\0" not in name:
+    if extension in EXTENSIONS and "\0" not in name:
         return extension, name, None
     raise BadInput(_not_a_spec(name, is_path=not isinstance(spec, str)))
 
 
 def _not_a_spec(name: str, is_path: bool) -> str:
-    endings = " ".join(f".{extension}" for extension in _EXTENSIONS)
+    endings = " ".join(f".{extension}" for extension in EXTENSIONS)
     if os.path.isdir(name):
         return f"{name} is a folder; name the files in it, as in {os.path.join(name, '*.att')}"
     if is_path or os.path.exists(name) or re.fullmatch(r"[\w./\\-]*\w\.[A-Za-z]{2,12}", name):
         return f"cannot tell what {_brief(name)} holds: the name of a file must end in one of {endings}"
     if match := re.match(r"\s*([A-Za-z-]{2,12})\s*:(?!=)", name):
         prefix = match[1].lower()
-        if prefix in ("brasp", "b-rasp", *_EXTENSIONS) and prefix not in _PREFIXES:
+        if prefix in ("brasp", "b-rasp", *EXTENSIONS) and prefix not in _PREFIXES:
             return f"{match[1]}: is not a prefix; give a file whose name ends in .{prefix.replace('-', '')}"
         meant = prefix if prefix in _PREFIXES else _MEANT.get(prefix)
         fix = f"write {meant}:" if meant else "the prefixes are ltl: ltlf: fo: re: lib:"
