@@ -40,6 +40,7 @@ class Nfa:
     starts: tuple[int, ...]
     accepting: frozenset[int]
     arrows: Ints  # rows of (source, symbol, target)
+    names: tuple[object, ...] = ()  # what the file calls each state, unless that is its number
 
 
 EPSILON = -1  # the symbol of an ε-arrow

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
+from dataclasses import replace
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -49,7 +50,9 @@ def read_jflap(text: str, name: str) -> Nfa:
             path: list[Hashable] = [source, *((transition, number, index) for index in range(1, len(word))), target]
             for index in range(len(path) - 1):
                 arrows.add(path[index], word[index] if word else None, path[index + 1])
-    return arrows.nfa(starts, [key for key, state in states.items() if state.find("final") is not None])
+    nfa = arrows.nfa(starts, [key for key, state in states.items() if state.find("final") is not None])
+    names = [state.get("name", f"q{key}") for key, state in states.items()]
+    return replace(nfa, names=(*names, *["(within a label)"] * (nfa.states - len(names))))
 
 
 def _parse(text: str) -> Element:
