@@ -76,7 +76,7 @@ class HardAttentionTransformer(nn.Module):
         """Each string's verdict [batch]: whether the first output is ≥ 0 at its last symbol."""
         real = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         last = real & (real.cumsum(-1) == real.sum(-1, keepdim=True))
-        verdicts = ((self(input_ids, real)[..., 0] >= 0) & last).any(-1)
+        verdicts: Tensor = ((self(input_ids, real)[..., 0] >= 0) & last).any(-1)
         return verdicts | ~real.any(-1) if self.description.get("accepts_empty") else verdicts
 
     @torch.no_grad()
@@ -229,8 +229,8 @@ def _group(queries: Tensor, string: Tensor) -> tuple[Tensor, Tensor]:
     group = string
     for component in queries.unbind(-1):
         if (component != component[:1]).any():
-            values, numbers = component.unique(return_inverse=True)
-            group = (group * len(values) + numbers).unique(return_inverse=True)[1]
+            values, numbers = torch.unique(component, return_inverse=True)
+            group = torch.unique(group * len(values) + numbers, return_inverse=True)[1]
     examples = group.new_empty(int(group.max()) + 1 if len(group) else 0)
     examples[group] = torch.arange(len(group), device=group.device)
     return group, examples

@@ -40,7 +40,7 @@ class Shape:
     def pack(self, layer: Layer) -> dict[str, Linear]:
         """A block's six linear maps, padded with heads and neurons that write nothing."""
         attn, inner = layer.attn, self.heads * self.d_head
-        maps = dict.fromkeys("qkv", (np.zeros((self.width, inner)), np.zeros(inner)))
+        maps: dict[str, Linear] = dict.fromkeys("qkv", (np.zeros((self.width, inner)), np.zeros(inner)))
         maps["o"] = np.zeros((inner, self.width)), np.zeros(self.width)
         if attn is not None:
             for name, matrices, biases in (
