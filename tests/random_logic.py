@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from hypothesis import strategies as st
-
 from oracles import VISIBLE
 
 CONNECTIVES = {
@@ -132,8 +131,7 @@ def random_fo(seed, alphabet="ab", size=7, mod=True, free=""):
     definitions = {}
 
     def atom(scope):
-        x, y = rng.choice(scope), rng.choice(scope)
-        y = rng.choice(scope) if x == y else y
+        x, y = rng.choice(scope + scope[-1] * 3), rng.choice(scope)
         kind = rng.random()
         if definitions and kind < 0.3:
             name = rng.choice(list(definitions))
@@ -145,9 +143,13 @@ def random_fo(seed, alphabet="ab", size=7, mod=True, free=""):
     def grow(size, scope):
         if size <= 0 and scope:
             return atom(scope)
-        if not scope or rng.random() < 0.35:
-            variable = rng.choice("xyz")
-            return (rng.choice(["exists", "forall"]), variable, grow(size - 1, scope + variable))
+        if not scope or rng.random() < 0.45:
+            quantifier, variable = rng.choice(["exists", "forall"]), rng.choice("xyz")
+            body = grow(size - 1, scope + variable)
+            if scope and scope[-1] != variable and rng.random() < 0.8:  # unguarded, most formulas are trivial
+                guard = (rng.choice(["<", ">", "<", ">", "<=", "!="]), variable, scope[-1])
+                body = ("&" if quantifier == "exists" else "->", guard, body)
+            return (quantifier, variable, body)
         op = rng.choice(["!", "&", *CONNECTIVES])
         return (op, grow(size - 1, scope)) if op == "!" else (op, *(grow(part, scope) for part in _split(rng, size)))
 

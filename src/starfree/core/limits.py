@@ -3,6 +3,7 @@
 from starfree.core.errors import BadInput
 
 MAX_TEXT_CHARACTERS = 5_000_000  # one formula, regex or B-RASP program
+MAX_OPERATORS = 1_000_000  # in one formula or B-RASP program
 MAX_FILE_BYTES = 200_000_000  # one automaton file
 MAX_SYMBOLS = 65_536
 MAX_REPETITION = 100_000  # a regex's {m,n}

@@ -98,7 +98,7 @@ class Reader(Transformer_NonRecursive[Token, Document]):
         previous = Token("", "")
         for token in tokens:
             try:
-                tree: Tree[Token] = parser.feed_token(token)  # type: ignore[no-untyped-call]
+                tree: Tree[Token] = parser.feed_token(token)
             except UnexpectedToken:
                 raise self._refusal(tokens, previous, token) from None
             previous = token
@@ -110,8 +110,8 @@ class Reader(Transformer_NonRecursive[Token, Document]):
         for earlier in tokens:
             if earlier is token:
                 break
-            parser.feed_token(earlier)  # type: ignore[no-untyped-call]
-        possible = parser.accepts()
+            parser.feed_token(earlier)
+        possible = parser.accepts()  # type: ignore[no-untyped-call]
         if "_AND" in possible:
             possible -= {"_DEFINE"} | ({"_SEMICOLON"} if "$END" in possible else set())
         wanted = ["a formula"] if "TRUE" in possible else [text for kind, text in _EXPECTED.items() if kind in possible]

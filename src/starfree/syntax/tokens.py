@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lark import Token
 
 from starfree.core.alphabet import Alphabet, nfc, quote
 from starfree.core.errors import BadInput
-from starfree.core.limits import MAX_TEXT_CHARACTERS, require_at_most
+from starfree.core.limits import MAX_OPERATORS, MAX_TEXT_CHARACTERS, require_at_most
 from starfree.syntax.errors import error_at, shorten
 from starfree.syntax.words import is_mark, is_word
 
@@ -18,6 +19,7 @@ from starfree.syntax.words import is_mark, is_word
 _QUOTES = ('"', "'", "“”", "‘’")
 _QUOTED = "|".join(rf"[{marks}](?:[^{marks}\\\n]|\\.)*+[{marks}]" for marks in _QUOTES)
 _SKIPPED = r"(?:[\s\u200b\ufeff]|//[^\n\x85\u2028\u2029]*)++"
+_OPERATORS = {"_NOT", "_AND", "_OR", "_XOR", "_IMPLIES", "IFF", "UNARY", "BINARY", "RELATION", "EXISTS", "FORALL"}
 
 
 class Source:
@@ -28,8 +30,7 @@ class Source:
         self.name = name
         self.text = nfc(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
         self.vocabulary = vocabulary
-        matches = self._pattern().finditer(self.text)
-        self.tokens = [self._token(match) for match in matches if match.lastgroup != "skipped"]
+        self.tokens = list(self._split())
         end = start(self.tokens[-1]) + len(self.tokens[-1]) if self.tokens else 0
         self.tokens.append(Token("$END", "", end))
 
@@ -52,6 +53,17 @@ class Source:
             raise self.error(token, r"unknown escape in quotes; a backslash itself is \\") from None
         except BadInput as error:
             raise self.error(token, str(error)) from None
+
+    def _split(self) -> Iterator[Token]:
+        operators = 0
+        for match in self._pattern().finditer(self.text):
+            if match.lastgroup == "skipped":
+                continue
+            token = self._token(match)
+            operators += token.type in _OPERATORS
+            if operators > MAX_OPERATORS:
+                raise self.error(token, f"the text has more operators than the limit of {MAX_OPERATORS:,}")
+            yield token
 
     def _pattern(self) -> re.Pattern[str]:
         marks = "".join(sorted(filter(is_mark, set(self.text))))

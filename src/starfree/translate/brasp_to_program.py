@@ -107,7 +107,7 @@ class _Translation:
             return choice.fetch(builder.constant(1), label)
         if constant_value(choice.query) is not None:
             there = choice.fetch(builder.relabel(key, choice.ranks, 2, f"key of {label}"), label)
-            return builder.apply(lambda q, hit: hit and holds[q].any(), query, there, label=label)
+            return builder.apply(lambda q, hit: hit and bool(holds[q].any()), query, there, label=label)
         if holds.any(axis=0).all():  # no key can stand for "every j is masked", so add one
             key = builder.relabel(key, np.arange(key.size), key.size + 1, key.label)
             holds = np.pad(holds, ((0, 0), (0, 1)))

@@ -17,6 +17,7 @@ from starfree.core.automata import Dfa
 from starfree.core.budget import Budget
 from starfree.core.formula import CONNECTIVES, Formula, args_of, subformulas
 from starfree.core.schedule import Schedule
+from starfree.translate.narrow_scopes import narrow_scopes
 from starfree.translate.tracks import Tracks, product, projected, renamed
 
 
@@ -45,7 +46,7 @@ def fo_to_automaton(formula: Formula, alphabet: Alphabet, budget: Budget) -> FoA
     def translate(part: Formula, args: list[Tracks]) -> Tracks:
         return _compound(part, args, budget) if args else _atom(part, kind_of, count, budget)
 
-    return FoAutomaton(Schedule(formula, args_of).run(translate), kinds)
+    return FoAutomaton(Schedule(narrow_scopes(formula), args_of).run(translate), kinds)
 
 
 def _compound(formula: Formula, args: list[Tracks], budget: Budget) -> Tracks:
