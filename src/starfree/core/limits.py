@@ -16,6 +16,9 @@ MAX_PARAMETERS = 100_000_000
 MAX_LAYERS = 100_000
 MAX_TRAINING_LENGTH = 2_000  # symbols in one string that `train` learns from
 MAX_EXPORT_LENGTH = 100_000  # --max-length of a softmax export
+MAX_PAGE_PARAMETERS = 500_000  # in the model on a page of `trace --html`
+MAX_PAGE_LAYERS = 200
+MAX_PAGE_LENGTH = 200  # symbols in the string on such a page
 
 
 def require_at_most(size: int, limit: int, what: str) -> None:
