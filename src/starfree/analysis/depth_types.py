@@ -1,0 +1,86 @@
+"""What a transformer of depth k can know, with `j<i` rightmost heads and no positions.
+
+A position's 0-type is its symbol. Its (k+1)-type is its k-type with the distinct earlier k-types, latest first.
+After k layers a position's vector is a function of its k-type, since a head's winner is the latest position of
+some type. Call the lists of 0-types up to (k−1)-types a prefix's k-memory: with the next symbol, it is the next
+k-type. So depth k fails exactly when two prefixes have equal k-memories and some non-empty suffix separates them.
+
+Here strings of symbols and of types are Python strings, one character each, which keeps the lists in C.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Pair(NamedTuple):
+    """The strings prefix·first·suffix and prefix·second·suffix."""
+
+    prefix: str
+    first: str
+    second: str
+    suffix: str
+
+    @property
+    def strings(self) -> tuple[str, str]:
+        return self.prefix + self.first + self.suffix, self.prefix + self.second + self.suffix
+
+
+class Likeness(NamedTuple):
+    level: int  # the highest k at which the k-memories are equal
+    misfits: int  # the k-types that keep the next lists apart
+
+
+def likeness(pair: Pair, enough: int) -> Likeness:
+    """How deep the strings of a pair agree, up to `enough`. The time is about their length for each level."""
+    prefix, first, second = pair.prefix, pair.first + pair.suffix, pair.second + pair.suffix
+    for level in range(enough):
+        lists = [list(dict.fromkeys(reversed(prefix + rest))) for rest in (first, second)]
+        if lists[0] != lists[1]:
+            return Likeness(level, _misfits(*lists))
+        names: dict[str, str] = {}
+        prefix, earlier = _next_types(prefix, "", names)
+        first, second = _next_types(first, earlier, names)[0], _next_types(second, earlier, names)[0]
+    return Likeness(enough, 0)
+
+
+def _next_types(types: str, earlier: str, names: dict[str, str]) -> tuple[str, str]:
+    result = ""
+    for current in types:
+        view = current + earlier
+        if view not in names:
+            names[view] = chr(len(names))
+        result += names[view]
+        earlier = current + earlier.replace(current, "")
+    return result, earlier
+
+
+def _misfits(first: list[str], second: list[str]) -> int:
+    """The entries outside a longest common subsequence. Meeting those types again would make the lists equal."""
+    place = {entry: index for index, entry in enumerate(first)}
+    ends: list[int] = []
+    for entry in second:
+        if entry in place:
+            length = bisect_left(ends, place[entry])
+            ends[length : length + 1] = [place[entry]]
+    return len(first) + len(second) - 2 * len(ends)
+
+
+def same_last_type(first: Sequence[int], second: Sequence[int], k: int) -> bool:
+    """Whether two non-empty strings end in the same k-type. It shares no code with the searches, which it checks."""
+    strings = [list(first), list(second)]
+    for _ in range(k):
+        # A list is named by its latest entry and the name of the rest, so equal lists get equal names.
+        names: dict[tuple[int, int], int] = {}
+        for types in strings:
+            earlier: dict[int, int] = {}  # the distinct types, oldest first, each with the name of the list up to it
+            for position, own in enumerate(types):
+                types[position] = names.setdefault((own, next(reversed(earlier.values()), -1)), len(names))
+                moved = []
+                while own in earlier:
+                    moved.append(earlier.popitem()[0])
+                for entry in [*reversed(moved[:-1]), own]:
+                    earlier[entry] = names.setdefault((entry, next(reversed(earlier.values()), -1)), len(names))
+    return strings[0][-1] == strings[1][-1]
