@@ -11,13 +11,14 @@ from starfree.specs.loading import load_with_symbols
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     files = {
-        "m.RE": "\ufeff[ab]*b\r\n\r\n",
+        "m.RE": "\ufeff[ab]*b\r\n \t\r\n\r\n",
         "m.ltl": "alphabet a, b; b",
         "m.ltlf": "alphabet a, b; F(b & last)",
         "m.Fo": "alphabet a, b; exists x. Q_b(x) & forall y. y <= x",
         "m.brasp": "Q_a(i)\nP(i) := Q_b(i)\n",
         "m.att": "0 0 a\n0 0 b\n0 1 b\n1\n",
         "bad.re": "a(",
+        "blank.re": "\n",
         "notes.txt": "",
     }
     for name, text in files.items():
@@ -73,6 +74,7 @@ def test_fixed_alphabets_cannot_change(folder):
         ("ctl:a", {}, "the prefixes are"),
         ("brasp:P(i) := 1", {}, r"ends in \.brasp"),
         ("notes.txt", {}, r"notes.txt.*must end in one of \.ltl"),
+        ("blank.re", {"alphabet": "a"}, "blank.re: the file is blank"),
         ("gone.xml", {}, "must end in"),
         (Path("re:a"), {}, "must end in"),
         (".", {}, "is a folder"),

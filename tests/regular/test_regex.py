@@ -16,6 +16,7 @@ from starfree.core.budget import Budget
 from starfree.run import lazy_dfa
 from starfree.run import regex as run_regex
 from starfree.specs.automaton import AutomatonSpec
+from starfree.syntax.regex_printer import regex_text
 
 
 def check_every_route(spec, truth, words):
@@ -38,6 +39,14 @@ def test_intersection_and_complement_agree_with_brute_force(seed):
     for _ in range(30):
         regex = random_regex(rng, "ab", rng.randint(2, 8))
         check_every_route(sf.load(f"re:{regex.text}", "a,b"), regex.accepts, strings("ab", 4))
+
+
+def test_a_printed_regex_means_what_was_read():
+    rng = random.Random(0)
+    for _ in range(80):
+        regex = random_regex(rng, "ab", rng.randint(2, 7))
+        printed = sf.load("re:" + regex_text(sf.load(f"re:{regex.text}").regex), "a,b")
+        assert all(printed.accepts(word) == regex.accepts(word) for word in strings("ab", 3)), regex.text
 
 
 PIECES = [

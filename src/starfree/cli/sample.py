@@ -64,7 +64,7 @@ def command(
         elif as_json:
             print_json(output=str(output), count=len(examples), members=members)
         else:
-            print(f"wrote {output}: {members:,} members, {len(examples) - members:,} non-members")
+            print(f"wrote {output} (members: {members:,}; non-members: {len(examples) - members:,})")
 
 
 def _report(result: DatasetCheck, as_json: bool) -> None:

@@ -19,7 +19,7 @@ _EPSILONS = ("ε", "ϵ", "<eps>")
 _LIKELY_EPSILONS = ("λ", "eps", "epsilon")
 _START_NAME = re.compile(r"_*(start|init|initial|begin|entry|fake|dummy|null|qi|)_*\d*_*", re.IGNORECASE)
 _LISTED = re.compile(r'\s*+("(?:[^"\\]|\\.)++"(?=[^\S\n]*+(?:[,\n]|\Z))|[^,\n]++)[^\S\n]*+(,|\n|\Z)')
-_COMPOUND = re.compile(r"\A\w(-|\.\.)\w\Z|.[|/: ].")  # a range, alternatives, or an output
+_COMPOUND = re.compile(r"\A\w(-|\.\.)\w\Z|.[|/: ].|\A[!~]\w")  # a range, alternatives, an output or a formula
 
 
 def read_dot(text: str, name: str) -> Nfa:

@@ -150,7 +150,11 @@ def _brief(text: str) -> str:
 
 
 def _regex_line(name: str, text: str) -> str:
-    text = text.rstrip("\n")
+    if not text.strip():
+        raise BadInput("the file is blank; the regex of the empty string is ()")
+    # Drop the blank lines at the end, but no space on the regex's own last line.
+    end = text.find("\n", len(text.rstrip()))
+    text = text if end < 0 else text[:end]
     if "\n" in text or text != text.strip(" \t"):
         warn(
             f"{name} has a line break inside its regex, or a space at one end, and these are symbols. "

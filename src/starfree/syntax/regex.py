@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from starfree.core.alphabet import nfc
 from starfree.core.errors import warn
-from starfree.core.limits import MAX_REPETITION, MAX_TEXT_CHARACTERS, require_at_most
+from starfree.core.limits import MAX_OPERATORS, MAX_REPETITION, MAX_TEXT_CHARACTERS, require_at_most
 from starfree.core.regex import Complement, Concat, Intersection, Regex, Repeat, Union
 from starfree.syntax.regex_symbols import NAME, SymbolReader
 
@@ -66,7 +66,7 @@ class _Parser(SymbolReader):
             start, character = self.position, self.text[self.position]
             if character == "(":
                 if not self.match(_COMMENTS):
-                    groups.append(self._open())
+                    groups.append(self._open(len(groups)))
             elif character == ")":
                 if len(groups) == 1:
                     raise self.error(start, "this ) closes nothing; for the symbol write \\)")
@@ -87,8 +87,10 @@ class _Parser(SymbolReader):
             raise self.error(groups[-1].opening, "this ( is never closed; for the symbol write \\(")
         return self._close(groups[0]).regex
 
-    def _open(self) -> _Group:
+    def _open(self, depth: int) -> _Group:
         start = self.position
+        if depth > MAX_OPERATORS:
+            raise self.error(start, f"groups are nested past the limit of {MAX_OPERATORS:,}")
         if self.match(_OPENING):
             return _Group(start)
         reason = next(why for form, why in _REFUSED_GROUPS.items() if re.compile(form).match(self.text, start))
