@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 
-from starfree.cli.options import AlphabetOption, JsonOption, SpecArgument
+from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SpecArgument
 from starfree.cli.output import working_on
+from starfree.core.budget import Budget
 from starfree.core.errors import BadInput
-
-if TYPE_CHECKING:
-    from starfree.specs.base import Spec
 
 _ECHOED_CHARACTERS = 80
 
@@ -35,36 +33,28 @@ def command(
     ] = None,
     alphabet: AlphabetOption = None,
     as_json: JsonOption = False,
+    megabytes: BudgetOption = None,
 ) -> None:
     """Print accept or reject for each string, one line each."""
+    from starfree.run.lines import judge_lines
     from starfree.specs.loading import load_with_symbols
 
     with working_on(spec, as_json):
+        budget = Budget.of(megabytes)  # with no progress line, which would cover what a person types
         if not strings and source is None:
             raise BadInput("give the strings to run after the SPEC ('' is the empty one), or --input FILE")
-        language = load_with_symbols(spec, alphabet, at=read_placement(at))
+        verdicts = load_with_symbols(spec, alphabet, at=_placement(at)).verdicts
         for number, string in enumerate(strings or [], 1):
             try:
-                _print([string], [language.accepts(string)], as_json)
+                _print([string], [verdicts.accepts(string, budget)], as_json)
             except BadInput as error:
                 raise BadInput(f"string {number}: {error}") from None
         if source is not None:
-            for lines, verdicts in _lines(language, source):
-                _print(lines, verdicts, as_json)
+            for lines, accepted in judge_lines(verdicts, source, budget):
+                _print(lines, accepted, as_json)
 
 
-def _lines(language: Spec, source: str) -> Iterator[tuple[list[str], list[bool]]]:
-    from starfree.formats.files import blaming
-
-    with blaming(source), open(0 if source == "-" else source, encoding="utf-8-sig") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                yield [line.rstrip("\n")], [language.accepts(line.rstrip("\n"))]
-            except BadInput as error:
-                raise BadInput(f"{source}, line {number}: {error}") from None
-
-
-def read_placement(text: str | None) -> dict[str, int]:
+def _placement(text: str | None) -> dict[str, int]:
     """The value of `--at`."""
     placed: dict[str, int] = {}
     for item in [] if text is None else text.split(","):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import unicodedata
@@ -18,10 +19,20 @@ from starfree.core.limits import MAX_SYMBOLS, require_at_most
 String: TypeAlias = str | Sequence[str] | Ints
 
 _SHOWN_SYMBOLS = 12
+_LONGEST_CLUSTER = 1024  # characters that NFC is ever asked to treat as one
 
 
 def nfc(text: str) -> str:
     return unicodedata.normalize("NFC", text)
+
+
+def attaches(character: str) -> bool:
+    """False only if NFC never joins or swaps this character with what precedes it: a mark, or part of a syllable."""
+    return (
+        unicodedata.category(character).startswith("M")
+        or "\u1161" <= character <= "\u11c2"  # Hangul
+        or "\U00016d67" <= character <= "\U00016d68"  # Kirat Rai
+    )
 
 
 def quote(symbol: str) -> str:
@@ -69,6 +80,9 @@ class Alphabet(tuple[str, ...]):
             string = self._split(string)
         if isinstance(string, bytes) or not isinstance(string, Iterable):
             raise BadInput(f"a string is text, a list of symbols or an integer array, not {type(string).__name__}")
+        if isinstance(string, list | tuple):
+            with contextlib.suppress(KeyError, TypeError):  # symbols that need no normalising take one look-up each
+                return np.fromiter(map(self.indexes.__getitem__, string), np.min_scalar_type(len(self)), len(string))
         indexes = []
         for position, symbol in enumerate(string, offset):
             index = self.indexes.get(nfc(symbol)) if isinstance(symbol, str) else None
@@ -76,6 +90,27 @@ class Alphabet(tuple[str, ...]):
                 raise self._stranger(symbol, position)
             indexes.append(index)
         return smallest(np.array(indexes, dtype=np.intp), len(self))
+
+    def encode_verbatim(self, text: str) -> Ints | None:
+        """The indexes, if each character of the text is a symbol as it stands."""
+        if not self.single_characters:
+            return None
+        indexes = self._look_up(text)
+        return indexes if indexes.max(initial=0) < len(self) or not text else None
+
+    def settled(self, text: str) -> tuple[str, str]:
+        """Cut unfinished text into a part that encodes the same whatever follows, and a short rest."""
+        if self.single_characters:
+            near_end = reversed(range(max(len(text) - _LONGEST_CLUSTER, 0), len(text)))
+            fallback = len(text) if len(text) > _LONGEST_CLUSTER else 0
+            cut = next((at for at in near_end if not attaches(text[at])), fallback)
+            return text[:cut], text[cut:]
+        # Hold back the words near the end, unless one is already too long to be a symbol.
+        text = nfc(text)
+        known = len(text) - self._longest_word
+        cut = next((word.start() for word in self._words.finditer(text) if word.end() > known), len(text))
+        cut = cut if cut >= known - self._longest_word else len(text)
+        return text[:cut], text[cut:]
 
     def decode(self, indexes: Iterable[int]) -> list[str]:
         return [self[index] for index in indexes]
@@ -90,8 +125,16 @@ class Alphabet(tuple[str, ...]):
         """Whitespace separates symbols, so a symbol that holds some is written in double quotes."""
         if not self._quoted:
             return text.split()
-        pieces = re.findall("|".join([*(rf"{re.escape(q)}(?!\S)" for q in self._quoted), r"\S+"]), nfc(text))
-        return [self._quoted.get(piece, piece) for piece in pieces]
+        return [self._quoted.get(word, word) for word in self._words.findall(nfc(text))]
+
+    @cached_property
+    def _words(self) -> re.Pattern[str]:
+        return re.compile("|".join([*(rf"{re.escape(q)}(?!\S)" for q in self._quoted), r"\S+"]))
+
+    @cached_property
+    def _longest_word(self) -> int:
+        """A bound on the length of a symbol in text, even while marks that will fuse with it are still to come."""
+        return 4 * max(len(quote(symbol)) for symbol in self)
 
     @cached_property
     def _quoted(self) -> dict[str, str]:
@@ -105,24 +148,34 @@ class Alphabet(tuple[str, ...]):
         return smallest(table, len(self) + 1)
 
     def _encode_characters(self, text: str, offset: int) -> Ints:
-        indexes = self._look_up(text)
-        if indexes.max(initial=0) < len(self) or not text:
+        if (indexes := self.encode_verbatim(text)) is not None:
             return indexes
-        # Only now normalise: where a combining mark is a symbol of its own, NFC would fuse it with its neighbour.
-        separators = {ord(c): None for c in set(text) if c.isspace() and c not in self.indexes}
-        text = nfc(text).translate(separators if " " not in self.indexes else {})
+        characters = set(text)
+        separators = {ord(c): None for c in characters if c.isspace() and c not in self.indexes}
+        text = self._normalised(text, characters).translate(separators if " " not in self.indexes else {})
         indexes = self._look_up(text)
         strangers = np.flatnonzero(indexes == len(self))
         if len(strangers):
             raise self._stranger(text[strangers[0]], offset + int(strangers[0]))
         return indexes
 
+    def _normalised(self, text: str, characters: set[str]) -> str:
+        """NFC, except that a character and its marks stay apart where each is a symbol of its own."""
+        marks = "".join(sorted(filter(attaches, characters)))
+        if self.indexes.keys().isdisjoint(marks):
+            return nfc(text)
+        strangers = {c for c in characters if c not in self.indexes and not c.isspace()}
+        clusters = re.findall(f"(?s).[{marks}]*", text)
+        return "".join(cluster if strangers.isdisjoint(cluster) else nfc(cluster) for cluster in clusters)
+
+    @cached_property
+    def _by_ascii(self) -> bytes:
+        return self._by_code_point.take(np.arange(256), mode="clip").tobytes()
+
     def _look_up(self, text: str) -> Ints:
-        points = (
-            np.frombuffer(text.encode("ascii"), dtype=np.uint8)
-            if text.isascii()
-            else np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
-        )
+        if len(self) < 256 and text.isascii():
+            return np.frombuffer(bytearray(text, "ascii").translate(self._by_ascii), dtype=np.uint8)
+        points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
         return self._by_code_point.take(points, mode="clip")
 
     def _checked(self, array: Ints, offset: int) -> Ints:
@@ -130,7 +183,8 @@ class Alphabet(tuple[str, ...]):
             raise BadInput(f"a string as an array has one axis of integers, not shape {array.shape} of {array.dtype}")
         if not array.size:
             return np.zeros(0, dtype=np.uint8)
-        if array.max() >= len(self) or (array.dtype.kind == "i" and array.min() < 0):
+        # Read as unsigned, a negative index is larger than any other, so one pass finds both faults.
+        if array.view(array.dtype.str.replace("i", "u")).max() >= min(len(self), np.iinfo(array.dtype).max + 1):
             position = int(np.flatnonzero((array < 0) | (array >= len(self)))[0])
             raise BadInput(f"index {array[position]} at position {offset + position} is outside the alphabet {self}")
         return array if array.dtype.itemsize < 8 else array.astype(np.int64, copy=False)

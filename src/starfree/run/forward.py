@@ -22,10 +22,11 @@ from starfree.run.winners import winners
 
 
 @dataclass(frozen=True, eq=False)
-class _Stage:
+class Stage:
     vectors: Vectors
     vector_at: Ints  # [position]
-    attended: list[Ints]
+    attended: list[Ints]  # [head][position]
+    keys: list[Ints]  # [head][position]; positions with one number have one key
     after_attention: tuple[Floats, Ints]
 
 
@@ -62,11 +63,12 @@ class Forward:
 @quietly
 def forward(network: Network, indexes: Ints, budget: Budget) -> Forward:
     model = network.model
+    attended: list[Ints] = []
     if not len(indexes):
         nothing = [(np.zeros((0, model.width)), indexes)] * (len(model.layers) + 1)
         attended = [np.zeros((len(layer.heads), 0), dtype=np.intp) for layer in model.layers]
         return Forward(np.zeros((0, len(model.outputs))), Activations(nothing), Activations(nothing[1:]), attended)
-    residual, after_attention, attended = [], [], []
+    residual, after_attention = [], []
     for stage in _stages(network, indexes, budget):
         residual.append((stage.vectors.floats, stage.vector_at))
         after_attention.append(stage.after_attention)
@@ -79,31 +81,42 @@ def forward(network: Network, indexes: Ints, budget: Budget) -> Forward:
 def verdict(network: Network, indexes: Ints, budget: Budget) -> bool:
     """Whether the model accepts a non-empty string. Holds one layer at a time."""
     (stage,) = deque(_stages(network, indexes, budget), maxlen=1)
+    return accepted(network, stage)
+
+
+def accepted(network: Network, stage: Stage) -> bool:
+    """The verdict at the last position of the last stage."""
     logits = stage.vectors.take(stage.vector_at[-1:].astype(np.intp)).affine(network.unembedding)
     return bool(settled_logits(logits.columns(slice(1)), Margins())[0, 0] >= 0)
 
 
-def _stages(network: Network, indexes: Ints, budget: Budget) -> Iterator[_Stage]:
+def _stages(network: Network, indexes: Ints, budget: Budget) -> Iterator[Stage]:
     length = len(indexes)
     features = [
         indexes,
         *(np.arange(length) % len(table) for table in network.model.positions),
         *(np.array([bool(p.test(length, i)) for i in range(length)], dtype=np.uint8) for p in network.model.predicates),
     ]
-    vector_at, examples = renumber_jointly(features)
-    vectors = network.embed([feature[examples].astype(np.intp) for feature in features])
-    stage = _Stage(vectors, smallest(vector_at, len(vectors)), [], (vectors.floats, vector_at))
+    stage = embedded(network, features)
     yield stage
     for block in network.blocks:
-        stage = _through(block, stage.vectors, stage.vector_at.astype(np.intp), budget)
+        stage = through(block, stage.vectors, stage.vector_at.astype(np.intp), budget)
         yield stage
 
 
-def _through(block: Block, vectors: Vectors, vector_at: Ints, budget: Budget) -> _Stage:
+def embedded(network: Network, features: Sequence[Ints]) -> Stage:
+    """The first stage, from what `Network.embed` needs at each position."""
+    vector_at, examples = renumber_jointly(features)
+    vectors = network.embed([feature[examples].astype(np.intp) for feature in features])
+    return Stage(vectors, smallest(vector_at, len(vectors)), [], [], (vectors.floats, vector_at))
+
+
+def through(block: Block, vectors: Vectors, vector_at: Ints, budget: Budget) -> Stage:
     tables = block.read_heads(vectors, Margins(), budget)
+    keys = [smallest(table.key_of, table.ranks.shape[1]).take(vector_at) for table in tables]
     attended = [
-        winners(table.head, table.query_of.take(vector_at), table.key_of.take(vector_at), table.ranks)
-        for table in tables
+        winners(table.head, table.query_of.take(vector_at), key_at, table.ranks)
+        for table, key_at in zip(tables, keys, strict=True)
     ]
     # Shifted by one, so that 0 is "nothing": position −1 reads the appended entry.
     fetched = [
@@ -117,9 +130,10 @@ def _through(block: Block, vectors: Vectors, vector_at: Ints, budget: Budget) ->
     )
     result = block.add_mlp(middle)
     vector_of, rows = distinct(result)
-    return _Stage(
+    return Stage(
         result.take(rows),
         smallest(vector_of, len(rows)).take(case_at),
         attended,
+        keys,
         (middle.floats, smallest(case_at, len(middle))),
     )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain
 
 from starfree.core.alphabet import Alphabet, String, quote
 from starfree.core.arrays import Ints
@@ -11,6 +13,8 @@ from starfree.core.automata import Dfa, Nfa
 from starfree.core.budget import Budget
 from starfree.core.errors import BadInput
 from starfree.core.program import Program
+from starfree.run.engine import WholeString
+from starfree.run.verdicts import BadString, Verdicts, attempts
 
 
 class Spec(ABC):
@@ -38,9 +42,23 @@ class Spec(ABC):
         indexes = self.alphabet.encode(string)
         return self.run(indexes) if len(indexes) else bool(self.accepts_empty)
 
-    def accepts_each(self, strings: Iterable[String]) -> list[bool]:
-        """`accepts` for many strings."""
-        return [self.accepts(string) for string in strings]
+    def accepts_each(self, strings: Iterable[String], *, budget: Budget | float | None = None) -> list[bool]:
+        """`accepts` for many strings, and far faster than a loop."""
+        if isinstance(strings, str) or not isinstance(strings, Iterable):
+            raise BadInput(f"accepts_each takes a list of strings, not {type(strings).__name__}; for one, use accepts")
+        try:
+            return list(chain.from_iterable(self.verdicts.each(strings, Budget.of(budget))))
+        except BadString as error:
+            raise BadInput(f"strings[{error.index}]: {error}") from None
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        """Runs batches and streams: by the definition at first, and by a table or gates once that pays."""
+        definition = WholeString(
+            lambda indexes, _: self.run(indexes), per_string=30_000, per_symbol=40, bytes_per_symbol=16
+        )
+        ahead = attempts(20, self.dfa, self.compact_program, program_price=0)
+        return Verdicts(self.alphabet, lambda: self.accepts(""), definition, ahead)
 
     @abstractmethod
     def run(self, indexes: Ints) -> bool:

@@ -15,7 +15,9 @@ from starfree.core.program import Program
 from starfree.core.transformer import Transformer
 from starfree.exact.network import Network
 from starfree.formats.weights import write_weights
-from starfree.run.forward import Forward, forward, verdict
+from starfree.run.forward import Forward, forward
+from starfree.run.model_verdicts import model_verdicts
+from starfree.run.verdicts import Verdicts
 from starfree.specs.base import Spec
 
 if TYPE_CHECKING:
@@ -76,8 +78,16 @@ class Model(Spec):
         """Write the weights file. If that fails, a file that was at `path` is left as it was."""
         write_weights(self.weights, path)
 
+    def accepts(self, string: String, *, budget: float | None = None) -> bool:
+        """Whether the first logit at the last position is at least 0. Long or repeated work is sped up."""
+        return self.verdicts.accepts(string, budget)
+
     def run(self, indexes: Ints) -> bool:
-        return verdict(self.network, indexes, Budget())
+        return self.verdicts.run(indexes, Budget())
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        return model_verdicts(self.network, lambda: self.decompiler)
 
     def program(self, budget: Budget) -> Program:
         return self._checked(self.decompiler.to_program(budget)).program

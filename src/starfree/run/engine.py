@@ -1,0 +1,51 @@
+"""What every way to reach a verdict offers, so that the cheapest can be picked for each job."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from starfree.core.arrays import Ints
+from starfree.core.budget import Budget
+
+
+class Engine(ABC):
+    """Costs are rough nanoseconds. They choose between engines, and never change an answer."""
+
+    per_string: float
+    per_symbol: float
+    streams = True  # whether its memory is bounded, however long the string
+
+    def cost(self, strings: int, symbols: int) -> float:
+        return strings * self.per_string + symbols * self.per_symbol
+
+    @abstractmethod
+    def run(self, pieces: Iterable[Ints], budget: Budget) -> bool:
+        """The verdict on a string that comes as one or more non-empty pieces. Reads them all."""
+
+    def run_each(self, joined: Ints, lengths: Ints, budget: Budget) -> list[bool]:
+        """The verdicts on non-empty strings that lie end to end."""
+        ends = lengths.cumsum().tolist()
+        return [self.run([joined[start:end]], budget) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+class WholeString(Engine):
+    """Runs a function that needs all of the string at once."""
+
+    streams = False
+
+    def __init__(
+        self, function: Callable[[Ints, Budget], bool], per_string: float, per_symbol: float, bytes_per_symbol: int = 48
+    ) -> None:
+        self._function, self._bytes_per_symbol = function, bytes_per_symbol
+        self.per_string, self.per_symbol = per_string, per_symbol
+
+    def run(self, pieces: Iterable[Ints], budget: Budget) -> bool:
+        held, length = [], 0
+        for piece in pieces:
+            held.append(piece)
+            length += len(piece)
+            budget.check(length, "symbols of one string held at once", self._bytes_per_symbol)
+        return self._function(held[0] if len(held) == 1 else np.concatenate(held), budget)
