@@ -16,6 +16,7 @@ from starfree.core.builder import ProgramBuilder
 from starfree.core.errors import BadInput
 from starfree.core.heads import SINCE, Head
 from starfree.core.program import Program
+from starfree.specs.loading import load
 from starfree.translate.program_to_dfa import program_to_dfa
 
 AB, ABC = Alphabet("ab"), Alphabet("abc")
@@ -149,6 +150,15 @@ def test_kth_symbol_from_the_start():
     found = difference(shifted(40, head=ahead), shifted(40))
     assert len(found) == 41
     assert found[0] != found[-1]
+
+
+def test_one_gap_seen_from_behind_and_from_ahead():
+    behind, ahead, closer = (
+        load(text).program(Budget())
+        for text in (f"ltl:O(b & {'Y ' * 30}a)", f"ltlf:F(a & {'X ' * 30}b)", f"ltlf:F(a & {'X ' * 29}b)")
+    )
+    assert difference(behind, ahead) is None
+    assert len(difference(behind, closer)) == 30
 
 
 def test_stairs():

@@ -27,7 +27,7 @@ _WINDOW_GATES, _WINDOW_LEAVES = 24, 10
 
 @dataclass
 class Latch:
-    register: int  # latches made together share it
+    register: int  # the first of the latches that were made together
     looks_ahead: bool
     update: Wire = FALSE
 

@@ -43,22 +43,39 @@ def order_from_goal(circuit: Circuit, goal: Wire, reads: Mapping[int, list[int]]
     """Latches by the number of steps in which they reach the goal. A search from the end meets them in this order."""
     feeders = _register_feeders(circuit, reads)
     queue = list(dict.fromkeys(circuit.latches[node].register for node in circuit.latches_below(goal)))
-    place = {register: index for index, register in enumerate(queue)}
+    steps = dict.fromkeys(queue, 0)
     for register in queue:
         for feeder in feeders[register]:
-            if feeder not in place:
-                place[feeder] = len(queue)
+            if feeder not in steps:
+                steps[feeder] = steps[register] + 1
                 queue.append(feeder)
-    return sorted(reads, key=lambda node: (place[circuit.latches[node].register], node))
+    return _interleaved(circuit, reads, steps)
 
 
 def order_from_symbol(circuit: Circuit, reads: Mapping[int, list[int]]) -> list[int]:
     """Latches by the number of steps in which the symbol reaches them, so that those which fill together meet."""
     feeders = _register_feeders(circuit, reads)
-    place: dict[int, tuple[int, int]] = {}
+    steps: dict[int, int] = {}
     for register in postorder(feeders, feeders.__getitem__):
-        place[register] = (1 + max((place[f][0] for f in feeders[register] if f in place), default=0), len(place))
-    return sorted(reads, key=lambda node: (place[circuit.latches[node].register], node))
+        steps[register] = 1 + max((steps[feeder] for feeder in feeders[register] if feeder in steps), default=0)
+    return _interleaved(circuit, reads, steps)
+
+
+def _interleaved(circuit: Circuit, latches: Iterable[int], steps: dict[int, int]) -> list[int]:
+    """The latches by their registers' steps, and then in the order of `steps`.
+
+    What was i positions ago bears on what is j ahead when i + j is some constant, so the two kinds run against
+    each other.
+    """
+    most = max(steps.values(), default=0)
+    arrival = {register: index for index, register in enumerate(steps)}
+
+    def place(node: int) -> tuple[int, int, int]:
+        latch = circuit.latches[node]
+        count = steps[latch.register]
+        return most - count if latch.looks_ahead else count, arrival[latch.register], node
+
+    return sorted(latches, key=place)
 
 
 def _register_feeders(circuit: Circuit, reads: Mapping[int, list[int]]) -> dict[int, list[int]]:
