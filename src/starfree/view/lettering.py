@@ -1,0 +1,31 @@
+"""Users' text, made fit to show: nothing invisible, nothing that a terminal obeys or XML forbids."""
+
+from __future__ import annotations
+
+from rich.cells import cell_len, set_cell_size
+
+LETTER = 7.3  # the width of one column in the pictures' 12-point monospaced font
+
+_LONGEST_LABEL = 200
+
+
+def visible(text: str, columns: int = _LONGEST_LABEL) -> str:
+    """The text on one line, with escapes for what does not print, cut to at most so many columns."""
+    start = text[: 4 * columns]  # no honest text has more marks than that to a column
+    shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in start)
+    if shown.isspace():
+        shown = shown.replace(" ", "␣")
+    if start == text and cell_len(shown) <= columns:
+        return shown
+    return set_cell_size(shown, columns - 1).rstrip() + "…"
+
+
+def visible_symbol(symbol: str, columns: int = 24) -> str:
+    """`visible`, for a symbol, which must also take up room and not read as two."""
+    shown = visible(symbol.replace(" ", "␣"), columns)
+    return shown if cell_len(shown[0]) else visible("◌" + shown, columns)
+
+
+def visible_name(name: str, columns: int = _LONGEST_LABEL) -> str:
+    """`visible`, for a SPEC, in which a line break is only layout."""
+    return visible(name[: 4 * columns + 1].replace("\n", " "), columns)

@@ -1,0 +1,113 @@
+"""The rows of a trace: one value at each position, from a Program, a model's activations or a DFA."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from starfree.core.arrays import Ints
+from starfree.core.automata import Dfa
+from starfree.core.budget import Budget
+from starfree.core.builder import constant_value
+from starfree.core.heads import Head
+from starfree.core.program import Attention, Program, Residue, Signal, Symbol, attention_depths
+from starfree.core.transformer import Transformer
+from starfree.run.forward import Forward
+from starfree.run.program import run_program
+from starfree.run.winners import winners
+from starfree.view.stages import Stage, stages
+
+OUTPUT = "output"
+
+_BYTES_PER_VALUE = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """A head's values are the positions that it attends to, or −1 where all are masked."""
+
+    section: str
+    kind: Literal["signal", "head", "dimension", "logit", "state"]
+    label: str  # the subformula; a model may have none
+    values: NDArray[Any]  # [position]
+    index: int | None = None  # of a model's dimension, of a head in its layer, or of a logit
+    head: Head | None = None
+
+    @property
+    def title(self) -> str:
+        if self.head:
+            number = "" if self.index is None else f" {self.index}"
+            return f"head{number} ({self.head.mask}, {self.head.tiebreak})"
+        if self.kind == "dimension":
+            return f"dim {self.index}: {self.label}" if self.label else f"dim {self.index}"
+        return f"logit: {self.label}" if self.kind == "logit" else self.label
+
+
+def state_row(dfa: Dfa, indexes: Ints) -> Row:
+    """The state after each position."""
+    states, state = [], 0
+    for symbol in indexes.tolist():
+        states.append(state := dfa.transitions.item(state, symbol))
+    return Row("minimal DFA", "state", "state", np.array(states, dtype=np.intp))
+
+
+def verdict_row(values: NDArray[Any]) -> Row:
+    return Row(OUTPUT, "signal", "accept", values.astype(np.uint8))
+
+
+def program_rows(program: Program, indexes: Ints, budget: Budget) -> Iterator[Row]:
+    """The signals by depth. Each head comes before the signals that it fetches."""
+    depths = attention_depths([program.accept, *program.names.values()])
+    budget.check(len(depths) * len(indexes), "values in the trace", _BYTES_PER_VALUE)
+    values = run_program(depths, indexes)
+    names: defaultdict[Signal, list[str]] = defaultdict(list)
+    for name, signal in program.names.items():
+        names[signal].append(name)
+    groups: defaultdict[tuple[int, Hashable], list[Signal]] = defaultdict(list)
+    for signal, depth in depths.items():
+        if isinstance(signal, Attention):
+            groups[depth, (signal.head, signal.query, signal.key, signal.ranks.tobytes())].append(signal)
+        elif signal in names or not (isinstance(signal, Symbol) or constant_value(signal) is not None):
+            groups[depth, None].append(signal)
+    for (depth, _), signals in sorted(groups.items(), key=lambda group: (group[0][0], group[0][1] is None)):
+        section, first = f"depth {depth}", signals[0]
+        if isinstance(first, Attention):
+            attended = winners(first.head, values[first.query], values[first.key], first.ranks)
+            yield Row(section, "head", first.label, attended, head=first.head)
+        for signal in signals:
+            # Equal subformulas are one signal with one label, so its other names get rows of their own.
+            for label in dict.fromkeys([*([] if isinstance(signal, Symbol) else [signal.label]), *names[signal]]):
+                counts = signal.size > 2 or isinstance(signal, Residue)
+                yield Row(section, "state" if counts else "signal", label, values[signal])
+    yield verdict_row(values[program.accept])
+
+
+def model_rows(model: Transformer, run: Forward, budget: Budget) -> Iterator[Row]:
+    """Each stage's heads, and the dimensions that it can write. The others keep the values that they had."""
+    length = len(run.logits)
+    count = model.width + len(model.outputs) + len(model.heads)
+    for stage in stages(model):
+        count += len(stage.written)
+        budget.check(count * length, "values in the trace", _BYTES_PER_VALUE)
+        yield from _stage_rows(model, stage, run)
+    for index, name in enumerate(model.outputs):
+        yield Row(OUTPUT, "logit", name, run.logits[:, index], index)
+
+
+def _stage_rows(model: Transformer, stage: Stage, run: Forward) -> Iterator[Row]:
+    stream = run.after_attention[stage.layer] if stage.part == "attention" else run.residual[stage.layer + 1]
+
+    def dimensions(indexes: list[int]) -> Iterator[Row]:
+        for index in indexes:
+            yield Row(stage.title, "dimension", stage.labels[index], stream[:, index] + 0.0, index)
+
+    for index, own in enumerate(stage.by_head):
+        label, head = model.labels.head(stage.layer, index), model.layers[stage.layer].heads[index]
+        yield Row(stage.title, "head", label, run.attended[stage.layer][index], index, head)
+        yield from dimensions(own)
+    yield from dimensions(stage.by_no_head)
