@@ -22,6 +22,11 @@ class AutomatonSpec(Spec):
     def __reduce__(self) -> tuple[Any, ...]:
         return AutomatonSpec, (self.name, self.nfa)  # what a run has remembered is too deeply linked to pickle
 
+    def _repr_html_(self) -> str:
+        from starfree.view.notebook import automaton_html
+
+        return automaton_html(self.name, self.nfa)
+
     @property
     def accepts_empty(self) -> bool:
         return self._subsets.accepts(self._subsets.start)

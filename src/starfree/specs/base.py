@@ -32,6 +32,11 @@ class Spec(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name[:60]!r} over {self.alphabet}>"
 
+    def _repr_html_(self) -> str:
+        from starfree.view.notebook import language_html
+
+        return language_html(self.name, self.alphabet, self.dfa)
+
     @property
     @abstractmethod
     def accepts_empty(self) -> bool | None:

@@ -39,6 +39,11 @@ class Model(Spec):
     def __reduce__(self) -> tuple[type[Model], tuple[Transformer, str]]:
         return Model, (self.weights, self.name)  # all else is a cache
 
+    def _repr_html_(self) -> str:
+        from starfree.view.notebook import model_html
+
+        return model_html(self.name, self.weights)
+
     @property
     def accepts_empty(self) -> bool | None:
         return self.weights.accepts_empty

@@ -43,7 +43,7 @@ def stages(model: Transformer) -> Iterator[Stage]:
             labels[dimension] = text
         if writers is None:
             continue
-        written = writers.any(axis=0) | (model.norm == "post" and layer >= 0)
+        written = np.asarray(writers.any(axis=0)) | (model.norm == "post" and layer >= 0)
         # A head that someone has ablated writes nothing, and its dimension is then worth a look.
         written[[dimension for dimension, text in relabelled[number].items() if text]] = True
         own = writers & (writers.sum(axis=0) == 1) & (part == "attention" and model.norm != "post")
