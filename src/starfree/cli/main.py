@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -24,7 +25,11 @@ _PIPE_CLOSED = 141
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(execute(sys.argv[1:]))
+    # Imports make many objects and little garbage. Collecting during them, and again at exit, is wasted time.
+    gc.set_threshold(20_000)
+    status = execute(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def execute(arguments: list[str]) -> int:
@@ -47,9 +52,17 @@ def _dispatch(arguments: list[str]) -> int:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=True)
     app.callback()(_overview)
     try:
+        if len(arguments) > 2 and arguments[0] == "run" and not any(word.startswith("-") for word in arguments):
+            # There is no option to parse, and building the parser would take a third of the whole process.
+            importlib.import_module("starfree.cli.run").command(arguments[1], arguments[2:])
+            return 0
         for name in arguments[:1] if arguments[:1] and arguments[0] in COMMANDS else COMMANDS:
             app.command(name)(importlib.import_module(f"starfree.cli.{name}").command)
         typer.main.get_command(app).main(arguments, prog_name="starfree")
+    except typer.Exit as ending:
+        return ending.exit_code
+    except BrokenPipeError:
+        raise
     except SystemExit as ending:
         # Typer answers a closed pipe with status 1, which here would mean "no".
         if isinstance(ending.__context__, BrokenPipeError):
