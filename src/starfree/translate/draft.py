@@ -113,6 +113,9 @@ def weak_event(part: Formula) -> Formula | None:
         holding, event = part.args
         if event.op == "and" and holding in event.args:
             return event.args[event.args[0] is holding]
+        if _common_signal(holding, event) and both(holding, event) is event:
+            widest = either(event, negate(holding))
+            return widest if _own_size(unsigned(widest)) < _own_size(unsigned(event)) else None
     return None
 
 

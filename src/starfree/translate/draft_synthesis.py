@@ -25,6 +25,8 @@ from starfree.translate.draft import Sizes, differ, either, negate
 _DEEPEST = 80  # nested halves; each takes a few frames of Python's stack
 _WIDEST_XOR = 10  # features, past which trying every pair costs too much
 _WIDEST_SEARCH = 4  # features, up to which every kind of split is followed to its end
+_FEW_ROWS = 256
+_SECOND_CHANCES = 24
 
 Rows = set[int]
 
@@ -100,8 +102,7 @@ class Synthesiser:
         if found and self._sizes(found[0].formula) <= 3:
             return found[0]
         support = self._support(on, off, allowed)
-        least = sum(self._sizes(self._features[bit.bit_length() - 1]) + 1 for bit in _bits(support)) - 1
-        if found and self._sizes(found[0].formula) <= least:
+        if found and self._sizes(found[0].formula) <= self._least_size(support):
             return found[0]
         for split in self._splits({row & support for row in on}, {row & support for row in off}, support):
             if split.kind == "xor":
@@ -120,10 +121,23 @@ class Synthesiser:
             solution = _Solution(self._features[bit.bit_length() - 1], lambda row: bool(row & bit))
             yield solution if plain & bit else solution.negated()
 
+    def _least_size(self, support: int) -> int:
+        return sum(self._sizes(self._features[bit.bit_length() - 1]) + 1 for bit in _bits(support)) - 1
+
     def _support(self, on: Rows, off: Rows, allowed: int) -> int:
-        """Drop features, dearest first, while the rest tell the rows apart. They are tried in ever smaller groups."""
-        kept = allowed & reduce(operator.or_, on | off) & ~reduce(operator.and_, on | off)
-        groups = [kept]
+        """Cheap features that tell the rows apart, of which none can be spared."""
+        varying = allowed & reduce(operator.or_, on | off) & ~reduce(operator.and_, on | off)
+        support = self._pruned(on, off, varying, varying)
+        if len(on) + len(off) <= _FEW_ROWS:
+            # One feature that was dropped may do the work of several that were kept.
+            for bit in itertools.islice(_bits(varying & ~support), _SECOND_CHANCES):
+                if support.bit_count() > 2:
+                    support = min(support, self._pruned(on, off, support | bit, support), key=self._least_size)
+        return self._pruned(on, off, support, support)
+
+    def _pruned(self, on: Rows, off: Rows, kept: int, doubtful: int) -> int:
+        """Drop doubtful features, dearest first, while the rest suffice. They are tried in ever smaller groups."""
+        groups = [doubtful]
         while groups:
             self._spend(on, off)
             group = groups.pop()
