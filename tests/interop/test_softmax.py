@@ -79,7 +79,7 @@ def test_a_model_with_no_layers(tmp_path):
 def test_compiled_models_at_every_prefix(spec, options, length, tmp_path):
     model = sf.compile(spec, **options)
     exported = Exported(model, "gpt2", tmp_path / "out", max_length=length)
-    exported.assert_equals(model, random_strings(model.alphabet, [length, 40, 3]) + ["aaababbbab"])
+    exported.assert_equals(model, [*random_strings(model.alphabet, [length, 40, 3]), "aaababbbab"])
 
 
 def test_a_program_with_queries_and_further_outputs(tmp_path):

@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 Linear = tuple[Floats, Floats]  # a matrix [input, output] and its bias
 
 _BYTES_PER_PARAMETER = 32
-_REMEDY = "`starfree compile MODEL --causal` makes a model of the same language that it can"
+_REMEDY = "`starfree compile MODEL --causal` gives a model of the same language that does export"
 
 
 @dataclass(frozen=True)
