@@ -14,10 +14,10 @@ def shortest_difference(first: Dfa, second: Dfa, *, subset: bool, budget: Budget
     if np.array_equal(first.transitions, second.transitions) and np.array_equal(first.accepting, second.accepting):
         return None
     symbols = renumber_rows(np.vstack([first.transitions, second.transitions]).T)[1].tolist()
-    steps = [
-        (symbol, *(np.ascontiguousarray(dfa.transitions[:, symbol]).data for dfa in (first, second)))
-        for symbol in symbols
-    ]
+    first_steps, second_steps = (
+        [dfa.transitions[:, symbol].copy().data for symbol in symbols] for dfa in (first, second)
+    )
+    steps = list(zip(symbols, first_steps, second_steps, strict=True))
     in_first, in_second = first.accepting.tolist(), second.accepting.tolist()
     # The start is not marked as seen: it stands for the empty string, and a longer one may come back to it.
     pairs = [(0, 0, 0, 0)]  # two states, the index of the pair before, and the symbol between

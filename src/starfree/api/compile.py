@@ -75,8 +75,13 @@ def parallel(first: SpecLike, second: SpecLike) -> Model:
 
     Its residual stream is the two streams joined, and its logits are the first's and then the second's.
     """
-    models = [spec if isinstance(spec, Model) else compile(spec) for spec in map(load_with_symbols, (first, second))]
-    return Model(side_by_side(models[0].weights, models[1].weights))
+    return Model(side_by_side(as_model(first).weights, as_model(second).weights))
+
+
+def as_model(spec: SpecLike, alphabet: AlphabetLike = None, budget: Budget | float | None = None) -> Model:
+    """A model as it is, and anything else compiled."""
+    loaded = load_with_symbols(spec, alphabet)
+    return loaded if isinstance(loaded, Model) else compile(loaded, budget=budget)
 
 
 def shallowest_program(spec: Spec, budget: Budget) -> Program:

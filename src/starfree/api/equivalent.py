@@ -79,17 +79,17 @@ def _difference(a: Spec, b: Spec, pool: Alphabet, subset: bool, budget: Budget) 
     def explicit(within: Budget) -> list[int] | None:
         return shortest_difference(a.dfa(within).over(pool), b.dfa(within).over(pool), subset=subset, budget=within)
 
-    sides = [_smallest_form(side, budget) for side in (a, b)]
-    if all(isinstance(side, Dfa) for side in sides):
+    forms = _smallest_form(a, budget), _smallest_form(b, budget)
+    if all(isinstance(form, Dfa) for form in forms):
         return explicit(budget)
     from starfree.analysis.symbolic import symbolic_difference
 
     if budget.megabytes > _FIRST_SYMBOLIC_MEGABYTES:
         with contextlib.suppress(OverBudget):
-            return symbolic_difference(*sides, pool, subset=subset, budget=budget.at_most(_FIRST_SYMBOLIC_MEGABYTES))
+            return symbolic_difference(*forms, pool, subset=subset, budget=budget.at_most(_FIRST_SYMBOLIC_MEGABYTES))
     with contextlib.suppress(OverBudget):
         return explicit(budget)
-    return symbolic_difference(*sides, pool, subset=subset, budget=budget)
+    return symbolic_difference(*forms, pool, subset=subset, budget=budget)
 
 
 def _smallest_form(spec: Spec, budget: Budget) -> Dfa | Program | Nfa:

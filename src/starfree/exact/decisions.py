@@ -82,13 +82,13 @@ def _rank_some(queries: Vectors, keys: Vectors, margins: Margins) -> Ints:
     gaps = ordered[:, 1:] - ordered[:, :-1]
     rises = gaps > 0
     if error is not None:
-        # The largest error of a query's scores bounds them all, so a clear gap separates all that lie on its sides.
-        doubt = 2 * error.max(axis=1, keepdims=True)
+        error = error[each_query, order]
         indifferent = ~(queries.floats.any(axis=1) | queries.roundoffs.any(axis=1))  # a zero query ties all keys
-        if not (gaps > doubt * SINGLE_ROUNDOFF)[~indifferent].all():
+        if not (gaps > (error[:, 1:] + error[:, :-1]) * SINGLE_ROUNDOFF)[~indifferent].all():
             margins.float32_safe = False
         if not exact:
-            unclear = ~(gaps > doubt * DOUBLE_ROUNDOFF)
+            # The largest error of a query's scores bounds them all, so a clear gap parts all that lie on its sides.
+            unclear = ~(gaps > 2 * error.max(axis=1, keepdims=True) * DOUBLE_ROUNDOFF)
             gaps[indifferent], unclear[indifferent] = 0, False
             _settle(queries, keys, order, gaps, unclear)
             rises = gaps > 0

@@ -65,8 +65,9 @@ def whole_numbers(array: Floats, exponent: int) -> Numbers:
     """array / 2^exponent, which must be whole, as Python integers."""
     mantissas, exponents = _decompose(array)
     shifts = exponents - exponent
-    shifted: Numbers = mantissas.astype(object) << np.maximum(shifts, 0).astype(object)
-    return shifted >> np.maximum(-shifts, 0).astype(object)
+    up, down = (np.maximum(way, 0).astype(object) for way in (shifts, -shifts))
+    numbers: Numbers = mantissas.astype(object) << up >> down
+    return numbers
 
 
 def rescaled(numbers: Numbers, exponent: int, lower_exponent: int) -> Numbers:

@@ -18,8 +18,8 @@ from starfree.core.arrays import Floats, Ints
 from starfree.exact.recipes import Numbers, Recipe, finest_exponent, rescaled, whole_numbers
 from starfree.exact.surds import reciprocal_root, sign
 
-# Twice the true roundoffs, which covers the higher-order terms and the rounding of the bounds themselves.
-DOUBLE_ROUNDOFF, SINGLE_ROUNDOFF = 2.0**-52, 2.0**-23
+# More than the true roundoffs, to cover higher-order terms and the rounding of the bounds themselves.
+DOUBLE_ROUNDOFF, SINGLE_ROUNDOFF = 2 * 2.0**-53, 1.125 * 2.0**-24
 _UNDERFLOW = 2.0**-125  # in roundoffs: what float32, and so also float64, can lose near zero
 
 
@@ -168,7 +168,8 @@ class Vectors:
 
     def _reach(self) -> Floats:
         """A bound on the size of each entry, however it was computed."""
-        return np.abs(self.floats) + self.roundoffs * SINGLE_ROUNDOFF
+        reach: Floats = np.abs(self.floats) + self.roundoffs * SINGLE_ROUNDOFF
+        return reach
 
 
 def side_by_side(parts: Sequence[Vectors]) -> Vectors:

@@ -15,7 +15,7 @@ from starfree.core.budget import Budget
 from starfree.core.builder import ProgramBuilder
 from starfree.core.errors import NotExpressible
 from starfree.core.heads import SINCE
-from starfree.core.program import Program, Signal
+from starfree.core.program import Program, Signal, Table
 from starfree.translate.cascade.graph import Graph, members
 from starfree.translate.cascade.narrowing import Group, Layer
 from starfree.translate.cascade.search import Cascade, shallowest_cascade
@@ -83,7 +83,7 @@ class _Spelling:
         builder, cascade, sink = self._builder, self._cascade, self._automaton.sink
         graph = cascade.graphs[-1]
         # An edge with no outcome enters the sink, or comes after it.
-        after = [members(outcome)[0] if outcome else sink for outcome in graph.outcomes()]
+        after = [members(outcome)[0] if outcome else sink or 0 for outcome in graph.outcomes()]
         if sink is None:
             return builder.relabel(self._steps[-1], states[after], 2, label)
         verdict = builder.relabel(self._steps[-1], states[after], 2, f"{label}, unless state {sink} came earlier")
@@ -113,22 +113,30 @@ class _Spelling:
         if not memory.kinds:
             # While nothing has been written, any position may win, so those that keep offer the initial value.
             number = {memory.initial: 0}
-            written = [number.setdefault(adds & group.bits, len(number)) if not kept else 0
-                       for kept, adds in zip(memory.keeps, memory.adds, strict=True)]  # fmt: skip
-            what = "last reset" if memory.kinds is None else "previous position"
-            key = builder.relabel(received, ~keeps, 2, f"resets, for {label}")
-            value = builder.relabel(received, written, len(number), f"states after this position, for {label}")
-            fetched = builder.fetch(SINCE, key, value, 0, f"states after the {what}, for {label}")
-            return [fetched], [np.array([number[bits] for bits in held])]
+            steps = zip(memory.keeps, memory.adds, strict=True)
+            written = np.array(
+                [0 if kept else number.setdefault(adds & group.bits, len(number)) for kept, adds in steps]
+            )
+            value = self._among(received, written, f"states to remember for {label}")
+            key = self._among(received, ~keeps, f"reset for {label}")
+            meaning = f"({value.label}) at the " + (f"last ({key.label})" if keeps.any() else "previous position")
+            return [builder.fetch(SINCE, key, value, 0, meaning)], [np.array([number[bits] for bits in held])]
         signals, columns = [], []
         for state in members(group.bits):
             adds = np.array([bits >> state & 1 for bits in memory.adds])
-            event = f"state {state} is ruled out, for {label}"
-            meaning = f"{self._symbols(memory.kinds)} since ({event})"
-            key = builder.relabel(received, adds | ~keeps, 2, f"key of {meaning}" if not keeps.all() else event)
-            signals.append(builder.fetch(SINCE, key, builder.relabel(received, adds, 2, event), 0, meaning))
+            event = self._among(received, adds, f"state {state} is ruled out for {label}")
+            meaning = f"({self._symbols(memory.kinds)}) since ({event.label})"
+            key = self._among(received, adds | ~keeps, f"key of {meaning}")
+            signals.append(builder.fetch(SINCE, key, event, 0, meaning))
             columns.append(np.array([bits >> state & 1 for bits in held]))
         return signals, columns
+
+    def _among(self, step: Signal, values: Ints | Bools, role: str) -> Signal:
+        """A function of the edge. Where it picks out a few, they are its label, and otherwise its role is."""
+        chosen, size = np.flatnonzero(values), max(2, int(values.max()) + 1)
+        if size == 2 and 0 < len(chosen) <= 3 and isinstance(step, Table) and step.value_labels:
+            role = " | ".join(step.value_labels[edge] for edge in chosen)
+        return self._builder.relabel(step, values, size, role)
 
     def _edges(self, graph: Graph) -> list[str]:
         if len(graph.edges) > _MAX_LABELLED_EDGES:

@@ -13,14 +13,14 @@ from functools import cached_property
 
 import numpy as np
 
-from starfree.core.arrays import Floats, renumber_rows
+from starfree.core.arrays import Floats, renumber_jointly, renumber_rows
 from starfree.core.builder import ProgramBuilder
 from starfree.core.program import Signal
 from starfree.exact.recipes import finest_exponent
 
-_MAX_CELLS = 1 << 13
-_MAX_WORK = 400_000_000  # in cells; an array operation itself costs about as much as `_OVERHEAD` of them
-_OVERHEAD = 1_000
+_MAX_CELLS = 1 << 14
+_MAX_PARTIAL_SUMS = 256
+_OVERHEAD = 2_000  # an array operation itself costs about as much as this many cells
 
 
 class NotSparse(Exception):
@@ -49,10 +49,11 @@ def constant(value: float) -> Term:
 
 
 class Algebra:
-    def __init__(self, builder: ProgramBuilder) -> None:
+    def __init__(self, builder: ProgramBuilder, operations: int) -> None:
+        """Gives up after about this many array operations."""
         self._builder = builder
         self._serial: dict[Signal, int] = {}  # fixes the order of axes
-        self._work = 0
+        self._work_left = operations * _OVERHEAD
 
     def combine(self, weighted: Iterable[tuple[float, Quantity]], bias: float = 0) -> Quantity:
         """A weighted sum. Terms over the same signals merge, which is where opposite weights cancel."""
@@ -76,7 +77,10 @@ class Algebra:
         if len(quantity) == 1:
             return quantity[0]
         total = constant(0)
-        for term in quantity:
+        # Terms over nearby signals come together, so that those that cancel do so before the sum grows wide.
+        for term in sorted(quantity, key=lambda term: [self._place(signal) for signal in term.signals]):
+            if not self.fits([total, term]):
+                total = _pruned(total.signals, total.cells)
             if not self.fits([total, term]):
                 total, term = self.collapsed(total), self.collapsed(term)
             signals, (first, second) = self._aligned([total, term])
@@ -92,6 +96,8 @@ class Algebra:
         if len(term.signals) <= 1:
             return term
         signal, values = self.signal([term])
+        if len(values) > _MAX_PARTIAL_SUMS:
+            raise NotSparse
         return Term((signal,), values[:, 0])
 
     def signal(self, terms: Sequence[Term]) -> tuple[Signal, Floats]:
@@ -100,8 +106,10 @@ class Algebra:
             terms = [self.collapsed(term) for term in terms]
         signals, arrays = self._aligned([constant(0), *terms])
         rows = np.stack(np.broadcast_arrays(*arrays), axis=-1)
-        values, numbers = np.unique(rows.reshape(-1, len(arrays)) + 0.0, axis=0, return_inverse=True)
-        cells = numbers.reshape(rows.shape[:-1])
+        listed = rows.reshape(-1, len(arrays))
+        self._spend(20 * (listed.size + _OVERHEAD))
+        numbers, examples = renumber_jointly(np.unique(column, return_inverse=True)[1] for column in listed.T)
+        values, cells = listed[examples], numbers.reshape(rows.shape[:-1])
         if len(signals) == 1:
             return self._builder.relabel(signals[0], cells, len(values)), values[:, 1:]
         # Read each input only as finely as this table needs: "the symbol is a", and not the whole symbol.
@@ -116,16 +124,16 @@ class Algebra:
         """All the terms' signals, and each term's cells with an axis for every one."""
         if not self.fits(terms) and len({signal for term in terms for signal in term.signals}) > 1:
             raise NotSparse
-        for term in terms:
-            for signal in term.signals:
-                self._serial.setdefault(signal, len(self._serial))
-        signals = tuple(sorted({s for term in terms for s in term.signals}, key=self._serial.__getitem__))
+        signals = tuple(sorted(dict.fromkeys(s for term in terms for s in term.signals), key=self._place))
         self._spend(len(terms) * math.prod(signal.size for signal in signals))
         return signals, [term.cells.reshape([s.size if s in term.signals else 1 for s in signals]) for term in terms]
 
+    def _place(self, signal: Signal) -> int:
+        return self._serial.setdefault(signal, len(self._serial))
+
     def _spend(self, cells: int) -> None:
-        self._work += cells + _OVERHEAD
-        if self._work > _MAX_WORK:
+        self._work_left -= cells + _OVERHEAD
+        if self._work_left < 0:
             raise NotSparse
 
 

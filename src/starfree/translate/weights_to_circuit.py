@@ -7,8 +7,6 @@ change of basis. It reads tensors only, and gives up on anything dense.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from starfree.core.arrays import Bools, Floats, renumber_rows
@@ -24,6 +22,7 @@ from starfree.translate.weights_to_vectors import Decompiled
 _MAX_FETCHED_VALUES = 16  # more, and a head is better seen as fetching whole vectors
 _MAX_INLINE_CELLS = 64  # a larger Boolean function gets a signal of its own
 _MAX_MLP_WEIGHTS = 150_000
+_OPERATIONS, _OPERATIONS_PER_HEAD = 200_000, 500
 
 
 def follow_weights(model: Transformer) -> Decompiled | None:
@@ -41,7 +40,7 @@ class _Trace:
     def __init__(self, model: Transformer) -> None:
         self._model = model
         self._builder = ProgramBuilder(model.alphabet)
-        self._algebra = Algebra(self._builder)
+        self._algebra = Algebra(self._builder, _OPERATIONS + _OPERATIONS_PER_HEAD * len(model.heads))
         self._margins = Margins()
         self._last_read = Visibility(model).last_read
 
@@ -116,10 +115,13 @@ class _Trace:
             before = self._residual[index]
             added = ((matrix[source, index], sources[source]) for source in np.flatnonzero(matrix[:, index]))
             quantity = algebra.combine([(1, before), *added], biases[index])
-            # A sum that is too wide to join stays a sum, for a later reader's weights to cancel.
-            if algebra.fits(quantity) or not before:
+            # Only what is written afresh or turns out Boolean becomes one term. Any other sum may be several
+            # signals in another basis, and stays a sum for a later reader's weights to cancel.
+            if not before or algebra.fits(quantity):
                 term = algebra.evaluate(quantity)
-                is_wide = math.prod(term.cells.shape) > _MAX_INLINE_CELLS
-                is_boolean = is_wide and len(np.unique(term.cells)) <= 2
-                quantity = [algebra.collapsed(term) if is_boolean else term] if term.largest else []
+                if len(np.unique(term.cells)) <= 2:
+                    term = algebra.collapsed(term) if term.cells.size > _MAX_INLINE_CELLS else term
+                    quantity = [term] if term.largest else []
+                elif not algebra.fits(quantity):
+                    quantity = [term]
             self._residual[index] = quantity

@@ -73,10 +73,9 @@ def shallowest_cascade(transitions: Ints, colours: Ints, modulus: int, budget: B
     """The best cascade found for a DFA that has no counter under this modulus."""
     sinks = [state for state in range(1, len(transitions)) if (transitions[state] == state).all()]
     builders = [_Builder(Automaton(transitions, colours, budget, sink), modulus) for sink in (None, *sinks[:2])]
-    only_growth, *recipes = _recipes(builders[0].automaton.kinds) if many_heads else [None]
-    best = None
-    if only_growth:  # the largest automata need this one, and it spares them the plain cascade's deep layers
-        best = builders[0].attempt(*only_growth, math.inf)
+    recipes = list(_recipes(builders[0].automaton.kinds)) if many_heads else []
+    # The largest automata need the first recipe, and it spares them the plain cascade's deep layers.
+    best = builders[0].attempt(*recipes.pop(0), math.inf) if recipes else None
     for builder in builders:
         plain = (
             plain_cascade(builder.automaton, modulus) if best is None else builder.attempt([None], math.inf, best.depth)

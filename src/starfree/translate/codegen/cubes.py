@@ -95,7 +95,7 @@ def cover_of(operands: Sequence[Operand], rows: list[list[int]], limit: float) -
         if all(other == first for other in others):  # this operand makes no difference here
             pending.append((cubes, index + 1, next(iter(by_value.values()))))
             continue
-        narrowed = defaultdict(list)
+        narrowed: Cover = defaultdict(list)
         waiting = 0
         for (ones, zeros), value in operands[index].split(by_value):
             joined = [Cube(c.ones | ones, c.zeros | zeros) for c in cubes if not (c.ones | ones) & (c.zeros | zeros)]

@@ -138,10 +138,14 @@ class _Layout:
         count = len(heads)
         d_qk, d_v = (max(1, *sizes) for sizes in zip(*((len(h.keys), len(h.copies)) for h in heads), strict=True))
         attn = SelfAttention(
-            tuple(head.head for head in heads),
-            *(self.zeros(count, self.width, size) for size in (d_qk, d_qk, d_v)),
-            self.zeros(count, d_v, self.width),
-            *(self.zeros(count, size) for size in (d_qk, d_qk, d_v)),
+            heads=tuple(head.head for head in heads),
+            W_Q=self.zeros(count, self.width, d_qk),
+            W_K=self.zeros(count, self.width, d_qk),
+            W_V=self.zeros(count, self.width, d_v),
+            W_O=self.zeros(count, d_v, self.width),
+            b_Q=self.zeros(count, d_qk),
+            b_K=self.zeros(count, d_qk),
+            b_V=self.zeros(count, d_v),
         )
         for index, head in enumerate(heads):
             keys, values = len(head.keys), len(head.copies)

@@ -31,7 +31,7 @@ from starfree.translate.codegen.cubes import (
     is_one_hot,
 )
 
-_ALWAYS_AFFORDABLE_CUBES = 256
+_ALWAYS_AFFORDABLE_CUBES = 128
 _CUBES_PER_ROW = 2
 
 

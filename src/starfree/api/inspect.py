@@ -1,0 +1,40 @@
+"""The finitely many vectors that a model can compute, and where each occurs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from starfree.api.compile import as_model
+from starfree.core.arrays import Floats
+from starfree.core.budget import Budget
+from starfree.specs.loading import AlphabetLike, SpecLike
+from starfree.translate.program_to_ltl import value_formulas
+from starfree.translate.weights_to_vectors import follow_vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    """Lists are indexed like `Forward.residual`: 0 is the embedding, and L + 1 follows layer L."""
+
+    vectors: list[Floats]  # [vector, dimension]: all that occur in any string, rounded to float64
+    formulas: list[list[str]]  # for each vector, LTL that holds exactly at the positions that have it
+    definitions: list[str]  # the `name := formula;` lines that those formulas use
+    smallest_score_gap: float  # between unequal scores of one query; infinite if there are none
+    smallest_logit: float  # in absolute value
+    float32_safe: bool  # false if, in the worst case, rounding to float32 could change a choice or a verdict
+
+
+def inspect(model: SpecLike, *, alphabet: AlphabetLike = None, budget: Budget | float | None = None) -> Inspection:
+    """List each layer's reachable vectors, with a formula for each. Any other SPEC is compiled first."""
+    within = Budget.of(budget)
+    walked = follow_vectors(as_model(model, alphabet, within).weights, within, whole=True)
+    signals = [signal for signal, _ in walked.stages]
+    definitions, formulas = value_formulas(walked.program, signals, within)
+    return Inspection(
+        vectors=[vectors for _, vectors in walked.stages],
+        formulas=[formulas[signal] for signal in signals],
+        definitions=definitions,
+        smallest_score_gap=walked.margins.score_gap,
+        smallest_logit=walked.margins.logit,
+        float32_safe=walked.margins.float32_safe,
+    )

@@ -1,0 +1,54 @@
+"""`starfree inspect`"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption
+from starfree.cli.output import note, print_json, working_on
+
+
+def command(
+    spec: Annotated[str, typer.Argument(metavar="MODEL", help="A weights file. Any other SPEC is compiled first.")],
+    brief: Annotated[
+        bool, typer.Option("--brief", help="Only sizes and labels, which is quick for any model.")
+    ] = False,
+    alphabet: AlphabetOption = None,
+    as_json: JsonOption = False,
+    megabytes: BudgetOption = None,
+) -> None:
+    """Show a model's sizes and labels, and each layer's reachable vectors with a formula for each."""
+    from starfree.api.compile import as_model
+    from starfree.api.inspect import inspect
+    from starfree.view.inspection import structure_lines, vector_lines
+    from starfree.view.sizes import sizes
+
+    with working_on(spec, as_json, megabytes) as budget:
+        model = as_model(spec, alphabet, budget)
+        if not as_json:
+            _print(structure_lines(model.weights))
+        found = None if brief else inspect(model, budget=budget)
+    if as_json:
+        fields = {"spec": spec, **sizes(model.weights), "labels": vars(model.weights.labels)}
+        if found:
+            fields |= {
+                name: None if value == math.inf else value for name, value in vars(found).items() if name != "vectors"
+            }
+            fields["vectors"] = [vectors.tolist() for vectors in found.vectors]
+        print_json(**fields)
+    elif found:
+        _print(vector_lines(found.vectors, found.formulas, found.definitions))
+        gap = "none are unequal" if found.smallest_score_gap == math.inf else f"{found.smallest_score_gap:.3g}"
+        print(f"\nsmallest gap between unequal scores: {gap}\nsmallest |logit|: {found.smallest_logit:.3g}")
+    if found and not found.float32_safe:
+        note("note: float32 could decide otherwise than the exact arithmetic used here")
+
+
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        # Labels come from the file, and must not steer the terminal.
+        print(line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))

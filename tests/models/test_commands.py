@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import starfree.api.compile
+from starfree.api.compile import program_to_weights
+from starfree.specs.loading import load
+
+
+def test_compile_then_run_in_a_real_process(tmp_path):
+    def starfree(*arguments):
+        command = [sys.executable, "-m", "starfree", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+
+    starfree("compile", "re:(a(ab)*b)*", "-o", "dyck.safetensors")
+    lines = starfree("run", "dyck.safetensors", "aabbab", "aaabbb").splitlines()
+    assert [line.split()[0] for line in lines] == ["accept", "reject"]
+
+
+def test_compile_reports_sizes_and_positions(cli, tmp_path):
+    result = cli("compile", "re:(.*b)?(aa)*", "-o", tmp_path / "m.safetensors", "--json", "--verify")
+    (fields,) = result.json
+    assert {"alphabet", "depth", "layers", "heads", "width", "parameters"} <= set(fields)
+    assert (result.status, fields["alphabet"], fields["depth"], fields["modulus"]) == (0, ["a", "b"], 1, 2)
+    assert "period 2" in result.err
+
+
+def test_failures_as_json(cli, tmp_path):
+    out = tmp_path / "m.safetensors"
+    refused = cli("compile", "lib:parity", "-o", out, "--json")
+    assert (refused.status, refused.json[0]["spec"], refused.json[0]["witness"]["loop"]) == (1, "lib:parity", ["1"])
+    bad = cli("compile", "ltl:a &", "-o", out, "--json")
+    assert (bad.status, bad.json[0]["error"], bad.json[0]["witness"]) == (2, "BadInput", None)
+    assert "^" in bad.err
+    assert cli("convert", "lib:kth_last(30)", "--to", "dfa", "--budget", "1", "--json").status == 3
+    assert cli("compile", "re:a", "-o", tmp_path / "m.ltl").status == 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_wrong_model_fails_verification_as_our_fault(cli, tmp_path, monkeypatch):
+    def wrong(program, budget, *arguments, **options):
+        return program_to_weights(load("ltl:b since a").program(budget), budget)
+
+    monkeypatch.setattr(starfree.api.compile, "program_to_weights", wrong)
+    assert cli("compile", "ltl:a since b", "-o", tmp_path / "m.safetensors", "--verify").status == 4
+    assert not list(tmp_path.iterdir())
+
+
+def test_equiv(cli):
+    same = cli("equiv", "re:a*b*", "fo:forall x. forall y. Q_a(x) & Q_b(y) -> x < y", "--json")
+    assert (same.status, same.json[0]["equivalent"], same.json[0]["empty_compared"]) == (0, True, True)
+    different = cli("equiv", "re:a*b*", "re:a*b?", "--subset", "--json")
+    assert different.status == 1
+    assert different.json == [
+        {
+            "subset": False,
+            "counterexample": ["b", "b"],
+            "accepted_by": "first",
+            "empty_compared": True,
+            "alphabet": ["a", "b"],
+        }
+    ]
+    assert 'B accepts "bb" and A rejects it' in cli("equiv", "re:a*b?", "re:a*b*").out
+
+
+def test_inspect(cli):
+    shown = cli("inspect", "ltl:b since a").out
+    assert "head 0, j<i rightmost: b since a" in shown
+    assert "after layer 0: 4 reachable vectors" in shown
+    (fields,) = cli("inspect", "ltl:Y a", "--alphabet", "a,b", "--json").json
+    assert ([len(vectors) for vectors in fields["vectors"]], fields["smallest_score_gap"]) == ([2, 4], None)
