@@ -23,6 +23,7 @@ from starfree.translate.weights_to_vectors import reachable_vectors
 
 _MAX_INLINE_CELLS = 64  # a dimension with a larger table becomes a signal of its own
 _MAX_VALUES = 16  # a dimension with more is not what tables are good for
+_OPERATIONS, _OPERATIONS_PER_HEAD = 100_000, 1_000  # the work after which tables give up
 
 
 def candidate_boxes(model: Transformer, budget: Budget) -> Iterator[list[Box]]:
@@ -47,7 +48,7 @@ class _Tables:
 
     def __init__(self, model: Transformer) -> None:
         self._model = model
-        self._algebra = Algebra(ProgramBuilder(model.alphabet))
+        self._algebra = Algebra(ProgramBuilder(model.alphabet), _OPERATIONS + _OPERATIONS_PER_HEAD * len(model.heads))
         self._residual: list[Quantity] = [[] for _ in range(model.width)]
         self._values = np.zeros((_MAX_VALUES, model.width))  # those that each dimension can hold, with repeats
 
