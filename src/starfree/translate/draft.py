@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 
-from starfree.core.dag import postorder
+from starfree.core.dag import fold, postorder
 from starfree.core.formula import FALSE, TRUE, Formula, node, subformulas
 from starfree.core.heads import Mask
 from starfree.core.program import Attention, Signal, Table
@@ -107,6 +107,22 @@ def at_edge(mask: Mask) -> Formula:
     return negate(scan(STRICT.get(mask, mask), FALSE, TRUE))
 
 
+def at_last_position(draft: Formula) -> Formula:
+    """A draft with the same truth there, in which whatever looks ahead lies inside something that looks back."""
+
+    def visible(part: Formula) -> tuple[Formula, ...]:
+        if part.op == "scan":
+            return part.args[1:] if part.data[0] == "j>=i" else ()
+        return part.args
+
+    def settled(part: Formula, args: list[Formula]) -> Formula:
+        if part.op != "scan":
+            return rebuilt(part, args)
+        return args[0] if args else FALSE if part.data[0] == "j>i" else part
+
+    return fold([draft], visible, settled)[draft]
+
+
 def weak_event(part: Formula) -> Formula | None:
     """The `r` of `p U (p & r)`. That is the negation of `!r W !p`, which spells p only once."""
     if part.op == "scan" and part.data[0] == "j>=i":
@@ -162,7 +178,7 @@ def shared_size(drafts: Iterable[Formula]) -> int:
 def _own_size(part: Formula) -> int:
     if part.op == "among":
         return 2 * len(part.data[1]) - 1 if is_atomic(part.data[0]) else _GAP_SIZE
-    return {"not": 0, "xor": 2}.get(part.op, 1)  # a parity is harder to read than its length suggests
+    return {"not": 0, "xor": 3}.get(part.op, 1)  # a parity is harder to read than its length suggests
 
 
 def _common_signal(left: Formula, right: Formula) -> Signal | None:

@@ -24,7 +24,7 @@ from starfree.core.builder import as_unary
 from starfree.core.formula import FALSE, TRUE, Formula
 from starfree.core.heads import Head
 from starfree.core.program import Attention, Table
-from starfree.translate.draft import NON_STRICT, any_of, at_edge, both, either, negate, scan, separating
+from starfree.translate.draft import NON_STRICT, among, any_of, at_edge, both, either, negate, scan
 from starfree.translate.draft_cases import Cases
 from starfree.translate.draft_synthesis import Effort
 
@@ -36,10 +36,16 @@ class _Level(NamedTuple):
 
 
 class AttentionDrafts:
-    def __init__(self, attention: Attention, readers: Iterable[Table], effort: Effort, budget: Budget) -> None:
+    def __init__(
+        self, attention: Attention, readers: Iterable[Table], many_questions: bool, effort: Effort, budget: Budget
+    ) -> None:
         self._attention = attention
         self._effort = effort
         self._cases = Cases.of_signals([attention.key, attention.value], budget)
+        if many_questions:
+            # Each question takes a pass over the cases, so leave to the key and the value what only they need to know.
+            pairs = self._cases.seen_through([attention.key, attention.value])
+            self._cases = pairs if 4 * pairs.count < self._cases.count else self._cases
         self._keys, self._values = self._cases.columns[attention.key], self._cases.columns[attention.value]
         budget.check(attention.query.size * attention.size, "pairs of a query and a value", 8)
         fetched = _fetched_for_each_query(attention, readers)
@@ -64,10 +70,12 @@ class AttentionDrafts:
         for kind in np.flatnonzero(self._fetched[:, wanted].any(axis=1)).tolist():
             draft = self._for_one_query(self._ranks[kind][self._keys], self._fetched[kind][self._values], answers)
             queries_of.setdefault(draft, []).extend(self._queries[kind])
-        return any_of(
-            both(separating(self._attention.query, queries, self._asked.difference(queries)), draft)
-            for draft, queries in queries_of.items()
-        )
+        return any_of(both(self._asks(queries), draft) for draft, queries in queries_of.items())
+
+    def _asks(self, queries: list[int]) -> Formula:
+        if 2 * len(queries) <= len(self._asked):
+            return among(self._attention.query, queries)
+        return negate(among(self._attention.query, self._asked.difference(queries)))
 
     def _for_one_query(self, ranks: Ints, can_win: Bools, answers: Bools) -> Formula:
         """The arrays run over the cases."""

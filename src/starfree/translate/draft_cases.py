@@ -24,6 +24,7 @@ from starfree.translate.draft_synthesis import Effort, Synthesiser
 
 _OPENED_CASES = 4096  # the most that looking inside a table may give
 _CLEVER_CASES = 8192
+_CLEVER_CLASSES = 200
 _FEW_CASES = 32  # always worth the synthesiser, which keeps a long formula as tidy as a short one
 _VISITS = 300_000  # for one question
 _FEW_CLASSES = 4  # every set of them is a feature
@@ -75,17 +76,24 @@ class Cases:
             if _product(opened) <= _OPENED_CASES:
                 leaves = opened
             elif _product(leaves) > _OPENED_CASES:
-                leaves = [signal for signal in dict.fromkeys(signals) if signal.inputs or is_atomic(signal)]
+                leaves = _varying(signals)
         budget.check(_product(leaves), "pairs of a key and a value", 64)
         return _enumerated(leaves, signals)
+
+    def seen_through(self, signals: Sequence[Signal]) -> Cases:
+        """The cases that these signals tell apart, with them as the leaves."""
+        leaves = _varying(signals)
+        distinct = renumber_jointly(self.columns[signal] for signal in signals)[1]
+        return Cases(leaves, {signal: self.columns[signal][distinct] for signal in signals}, len(distinct))
 
     def describe(self, on: Bools, off: Bools, effort: Effort) -> Formula:
         """A draft that is true in the cases `on` and false in the cases `off`."""
         if not on.any() or not off.any():
             return TRUE if on.any() else FALSE
         if len(self.leaves) == 1:
-            column = self.columns[self.leaves[0]]
-            return separating(self.leaves[0], np.unique(column[on]).tolist(), np.unique(column[off]).tolist())
+            leaf, plain = self.leaves[0], np.count_nonzero(on) <= np.count_nonzero(off)
+            listed = among(leaf, self.columns[leaf][on if plain else off].tolist())
+            return listed if plain else negate(listed)
         cared = np.flatnonzero(on | off)
         if len(cared) > _FEW_CASES and (len(cared) > _CLEVER_CASES or effort.left <= 0):
             return (
@@ -104,8 +112,11 @@ class Cases:
 
 def _sources(signals: Sequence[Signal]) -> list[Signal]:
     """The signals with each function of one other replaced by that one, and with no constants."""
-    sources = [s.inputs[0] if isinstance(s, Table) and len(s.inputs) == 1 else s for s in signals]
-    return [source for source in dict.fromkeys(sources) if source.inputs or is_atomic(source)]
+    return _varying([s.inputs[0] if isinstance(s, Table) and len(s.inputs) == 1 else s for s in signals])
+
+
+def _varying(signals: Sequence[Signal]) -> list[Signal]:
+    return [signal for signal in dict.fromkeys(signals) if signal.inputs or is_atomic(signal)]
 
 
 def _product(signals: Sequence[Signal]) -> int:
@@ -171,19 +182,23 @@ def _merged(leaf: _Classes, contexts: Ints, on: Bools) -> _Classes:
 def _described(classes: list[_Classes], on: Bools, effort: Effort) -> Formula:
     distinct = renumber_jointly(leaf.column for leaf in classes)[1]
     classes, on = [replace(leaf, column=leaf.column[distinct]) for leaf in classes], on[distinct]
+    count = sum(len(leaf.members) for leaf in classes)
+    effort.left -= count * len(on) // 8
+    if count <= _CLEVER_CLASSES and (found := _synthesised(classes, on, effort)):
+        return found
+    classes.sort(key=lambda leaf: len(leaf.members))
+    if 2 * on.sum() <= len(on):
+        return _diagram(classes, np.flatnonzero(on))
+    return negate(_diagram(classes, np.flatnonzero(~on)))
+
+
+def _synthesised(classes: list[_Classes], on: Bools, effort: Effort) -> Formula | None:
     features = [
         (leaf.within(chosen), np.bincount(chosen, minlength=len(leaf.members)).astype(bool)[leaf.column])
         for leaf in classes
         for chosen in _telling_sets(leaf, classes, on)
     ]
-    if found := Synthesiser(features, len(on), Sizes(), effort).separate(on, ~on, _VISITS):
-        return found
-    classes.sort(key=lambda leaf: len(leaf.members))
-    return (
-        _diagram(classes, np.flatnonzero(on))
-        if 2 * on.sum() <= len(on)
-        else negate(_diagram(classes, np.flatnonzero(~on)))
-    )
+    return Synthesiser(features, len(on), Sizes(), effort).separate(on, ~on, _VISITS)
 
 
 def _telling_sets(leaf: _Classes, classes: list[_Classes], on: Bools) -> Iterator[tuple[int, ...]]:

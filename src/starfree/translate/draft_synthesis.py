@@ -26,7 +26,7 @@ _DEEPEST = 80  # nested halves; each takes a few frames of Python's stack
 _WIDEST_XOR = 10  # features, past which trying every pair costs too much
 _WIDEST_SEARCH = 4  # features, up to which every kind of split is followed to its end
 _FEW_ROWS = 256
-_SECOND_CHANCES = 24
+_SECOND_CHANCES = 32
 
 Rows = set[int]
 
@@ -132,7 +132,8 @@ class Synthesiser:
             # One feature that was dropped may do the work of several that were kept.
             for bit in itertools.islice(_bits(varying & ~support), _SECOND_CHANCES):
                 if support.bit_count() > 2:
-                    support = min(support, self._pruned(on, off, support | bit, support), key=self._least_size)
+                    other = self._pruned(on, off, support | bit, support)
+                    support = min(support, other, key=lambda kept: (self._least_size(kept), kept.bit_count()))
         return self._pruned(on, off, support, support)
 
     def _pruned(self, on: Rows, off: Rows, kept: int, doubtful: int) -> int:

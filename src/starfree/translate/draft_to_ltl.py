@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
@@ -49,7 +50,7 @@ def drafts_to_ltl(drafts: Sequence[Formula], alphabet: Alphabet) -> list[Formula
         sides = _sides(part, [worded[operand] for operand in operands[part]], alphabet)
         if uses[part] > 1 and any(len(side.formula.args) > (side.formula.op == "not") for side in sides):
             # It will have a name, so it must be worded once.
-            named = _Wording(min(sides, key=lambda side: side.extra).formula, 0)
+            named = _Wording(min(sides, key=_extra).formula, 0)
             sides = (
                 _Sides(named, named.negated()) if named.formula is sides.yes.formula else _Sides(named.negated(), named)
             )
@@ -95,7 +96,13 @@ def _is_simple(formula: Formula) -> bool:
 
 
 def _best(direct: list[_Wording], opposite: list[_Wording]) -> _Wording:
-    return min([*direct, *(wording.negated() for wording in opposite)], key=lambda wording: wording.extra)
+    if opposite and (other := min(opposite, key=_extra)).extra + 1 < min(map(_extra, direct), default=math.inf):
+        return other.negated()
+    return min(direct, key=_extra)
+
+
+def _extra(wording: _Wording) -> int:
+    return wording.extra
 
 
 def _joined(op: str, operands: Sequence[_Wording]) -> _Wording:

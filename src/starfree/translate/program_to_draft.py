@@ -24,6 +24,7 @@ from starfree.translate.draft_synthesis import Effort
 
 _EFFORT = 6_000_000
 _FEW_QUESTIONS = 8
+_MANY_QUESTIONS = 64
 _CLEVER_CELLS = 1 << 20  # questions times cases of one table
 _BYTES_PER_PART = 2000  # through every later form of it, up to the text
 
@@ -79,7 +80,8 @@ def _answers(
 ) -> list[Formula]:
     def answer(sets: Sequence[Sequence[int]]) -> Iterable[Formula]:
         if isinstance(signal, Attention):
-            return map(AttentionDrafts(signal, readers, effort, gaps.budget).fetches, sets)
+            many = len(sets) > _MANY_QUESTIONS
+            return map(AttentionDrafts(signal, readers, many, effort, gaps.budget).fetches, sets)
         assert isinstance(signal, Table)
         return _table_answers(signal, sets, effort)
 
