@@ -13,7 +13,7 @@ from starfree.view.render import render
 
 _RADIUS = 16
 _LOOP = 46  # how far a loop reaches above the row
-_RISE = 30  # how much further an arc reaches for each state that it spans
+_RISE = 40  # how much further an arc reaches for each state that it spans
 
 
 class _Arrow(NamedTuple):
@@ -59,8 +59,8 @@ def _arrow(start: float, end: float, spacing: float, label: str) -> _Arrow:
         points = [(start + _RADIUS, 0), (middle, 0), (middle, 0), (end - _RADIUS, 0)]
     else:
         way = 1 if span > 0 else -1
-        reach = -way * (_RISE * abs(span) + (_LOOP if span > 0 else 10))
-        side = way * spacing / 2
+        reach = -way * (_RISE * abs(span) + (_LOOP / 2 if span > 0 else 0))
+        side = way * 32
         points = [(start + 13 * way, -9 * way), (start + side, reach), (end - side, reach), (end - 13 * way, -9 * way)]
     (from_x, from_y), (to_x, to_y) = points[-2:]
     angle = math.degrees(math.atan2(to_y - from_y, to_x - from_x))

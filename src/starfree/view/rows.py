@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -65,14 +65,12 @@ def program_rows(program: Program, indexes: Ints, budget: Budget) -> Iterator[Ro
     depths = attention_depths([program.accept, *program.names.values()])
     budget.check(len(depths) * len(indexes), "values in the trace", _BYTES_PER_VALUE)
     values = run_program(depths, indexes)
-    names: defaultdict[Signal, list[str]] = defaultdict(list)
-    for name, signal in program.names.items():
-        names[signal].append(name)
+    labels = _labels(program, depths)
     groups: defaultdict[tuple[int, Hashable], list[Signal]] = defaultdict(list)
     for signal, depth in depths.items():
         if isinstance(signal, Attention):
             groups[depth, (signal.head, signal.query, signal.key, signal.ranks.tobytes())].append(signal)
-        elif signal in names or not (isinstance(signal, Symbol) or constant_value(signal) is not None):
+        else:
             groups[depth, None].append(signal)
     for (depth, _), signals in sorted(groups.items(), key=lambda group: (group[0][0], group[0][1] is None)):
         section, first = f"depth {depth}", signals[0]
@@ -80,11 +78,23 @@ def program_rows(program: Program, indexes: Ints, budget: Budget) -> Iterator[Ro
             attended = winners(first.head, values[first.query], values[first.key], first.ranks)
             yield Row(section, "head", first.label, attended, head=first.head)
         for signal in signals:
-            # Equal subformulas are one signal with one label, so its other names get rows of their own.
-            for label in dict.fromkeys([*([] if isinstance(signal, Symbol) else [signal.label]), *names[signal]]):
-                counts = signal.size > 2 or isinstance(signal, Residue)
+            counts = signal.size > 2 or isinstance(signal, Residue)
+            for label in dict.fromkeys(labels[signal]):
                 yield Row(section, "state" if counts else "signal", label, values[signal])
     yield verdict_row(values[program.accept])
+
+
+def _labels(program: Program, signals: Collection[Signal]) -> dict[Signal, list[str]]:
+    """The rows that each signal gets. Constants and the symbol need none, unless the source names them."""
+    labels = {signal: [signal.label] * (constant_value(signal) is None) for signal in signals}
+    combined = {source for signal in signals if len(signal.inputs) > 1 for source in signal.inputs}
+    for signal in signals:
+        if isinstance(signal, Symbol):
+            # Of two symbols, the index itself serves as the atom for the second.
+            labels[signal] = [program.alphabet[1]] if signal.size == 2 and signal in combined else []
+    for name, signal in program.names.items():
+        labels[signal].append(name)
+    return labels
 
 
 def model_rows(model: Transformer, run: Forward, budget: Budget) -> Iterator[Row]:

@@ -3,12 +3,11 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const forward = Network(data.weights);
 
 (() => {
-  const MOST_KEYS = 40;
+  const MOST_KEYS = 256;
   const SPACE = "\\t-\\r\\x1c-\\x20\\x85\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000"; // as in Python
 
-  const [input, verdict, notice, stream, whole] = ["string", "verdict", "notice", "stream", "whole"].map((id) =>
-    document.getElementById(id),
-  );
+  const byId = (id) => document.getElementById(id);
+  const [input, verdict, notice, stream, whole] = ["string", "verdict", "notice", "stream", "whole"].map(byId);
   const indexes = new Map(data.alphabet.map(({ spelling }, index) => [spelling, index]));
   let labels = data.weights.W_E[0].map(() => "");
   const stages = data.stages.map((stage) => {
@@ -74,6 +73,7 @@ const forward = Network(data.weights);
       notice.textContent = error.message;
     }
     draw();
+    stream.scrollLeft = stream.scrollWidth; // the last position decides
   }
 
   function enter(symbols) {
@@ -90,12 +90,11 @@ const forward = Network(data.weights);
     draw();
     if (target.closest("thead")) stream.querySelector("thead .focus button").focus({ preventScroll: true });
   });
-  document.getElementById("keys").append(
-    ...data.alphabet.slice(0, MOST_KEYS).map(({ shown }, index) => button(shown, () => enter([...string, index]))),
-    button("delete", () => enter(string.slice(0, -1)), { class: "plain" }),
-    button("clear", () => enter([]), { class: "plain" }),
-  );
-  document.getElementById("weights").append(...weightPanels(stages, data));
+  const keys = data.alphabet.slice(0, MOST_KEYS).map(({ shown }, index) => button(shown, () => enter([...string, index])));
+  byId("symbols").append(...keys);
+  byId("delete").addEventListener("click", () => enter(string.slice(0, -1)));
+  byId("clear").addEventListener("click", () => enter([]));
+  byId("weights").append(...weightPanels(stages, data));
   document.body.classList.toggle("unlabelled", !stages.some((stage) => stage.relabelled.length));
   enter(data.string);
 })();
