@@ -6,7 +6,7 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import VISIBLE, NaiveModel, strings, write_random_model
+from oracles import VISIBLE, NaiveModel, strings, write_model, write_random_model
 from random_logic import cases, random_brasp, random_fo, random_ltl
 from random_programs import naive_accepts, random_program
 from random_regular import random_nfa, random_regex
@@ -127,4 +127,9 @@ def test_dense_models(folder, seed):
     layers = [[(rng.choice(list(VISIBLE)), rng.choice(["rightmost", "leftmost"]))] for _ in range(2)]
     kind = rng.choice([{}, {"integers": True}, {"norm": "pre"}, {"norm": "post"}, {"periods": (2,)}])
     path = write_random_model(folder / "dense.safetensors", seed, "ab", layers, width=4, **kind)
+    # Most random models accept everything or nothing, so move the threshold in among the logits.
+    naive = NaiveModel(path)
+    logits = sorted({round(naive.logits(string)[-1][0], 4) for string in strings("ab", 4, shortest=1)})
+    threshold = logits[len(logits) // 2] - (0 if kind.get("integers") else 0.001)
+    write_model(path, naive.tensors | {"unembed.b_U": naive.tensors["unembed.b_U"] - threshold}, **naive.meta)
     cross_check(folder, sf.load(path), NaiveModel(path).accepts)

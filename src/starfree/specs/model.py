@@ -98,7 +98,7 @@ class Model(Spec):
         return self._checked(self.decompiler.to_program(budget)).program
 
     def compact_program(self, budget: Budget) -> Program | None:
-        return self.program(budget) if self.decompiler.by_weights or self.weights.predicates else None
+        return self.program(budget) if self.weights.predicates or self.decompiler.compact(budget) else None
 
     def determinise(self, budget: Budget) -> Dfa:
         dfa = self._checked(self.decompiler.to_dfa(budget)).dfa

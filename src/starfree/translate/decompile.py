@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from starfree.core.budget import Budget, OverBudget
+from starfree.core.program import Attention
 from starfree.core.transformer import Transformer
 from starfree.translate.program_to_dfa import program_to_dfa, refuse_predicates
 from starfree.translate.weights_to_circuit import follow_weights
@@ -22,6 +23,7 @@ class Decompiler:
     def __init__(self, model: Transformer) -> None:
         self._model = model
         self._by_vectors: Decompiled | None = None
+        self._too_small: dict[float, str] = {}  # budget -> how following vectors ended
 
     @cached_property
     def by_weights(self) -> Decompiled | None:
@@ -30,12 +32,29 @@ class Decompiler:
 
     def by_vectors(self, budget: Budget) -> Decompiled:
         if self._by_vectors is None:
-            self._by_vectors = follow_vectors(self._model, budget)
+            if budget.megabytes not in self._too_small:
+                try:
+                    self._by_vectors = follow_vectors(self._model, budget)
+                    return self._by_vectors
+                except OverBudget as stop:
+                    self._too_small[budget.megabytes] = str(stop)
+            raise OverBudget(self._too_small[budget.megabytes])
         return self._by_vectors
 
     def to_program(self, budget: Budget) -> Decompiled:
-        """Prefers the Program that mirrors the weights, which reads best."""
-        return self.by_weights or self.by_vectors(budget)
+        return self.compact(budget) or self.by_vectors(budget)
+
+    def compact(self, budget: Budget) -> Decompiled | None:
+        """The Program that mirrors the weights, where that is the better one.
+
+        It reads best when heads fetch bits. When they fetch more, most of what it covers cannot occur.
+        """
+        sparse = self.by_weights
+        if sparse and any(isinstance(signal, Attention) and signal.size > 2 for signal in sparse.program.signals):
+            with contextlib.suppress(OverBudget):
+                self.by_vectors(budget.at_most(_FIRST_TRY_MEGABYTES))
+                return None
+        return sparse
 
     def to_dfa(self, budget: Budget) -> Decompiled:
         refuse_predicates([predicate.name for predicate in self._model.predicates])
@@ -43,5 +62,6 @@ class Decompiler:
             return self.by_vectors(budget.at_most(_FIRST_TRY_MEGABYTES))
         if sparse := self.by_weights:
             # This adds one head at a time and forgets it early, where following vectors holds a whole layer's.
-            return replace(sparse, dfa=program_to_dfa(sparse.program, budget))
+            with contextlib.suppress(OverBudget):
+                return replace(sparse, dfa=program_to_dfa(sparse.program, budget.at_most(budget.megabytes / 2)))
         return self.by_vectors(budget)

@@ -21,14 +21,15 @@ from starfree.translate.weights_to_vectors import Decompiled
 
 _MAX_FETCHED_VALUES = 16  # more, and a head is better seen as fetching whole vectors
 _MAX_INLINE_CELLS = 64  # a larger Boolean function gets a signal of its own
-_MAX_MLP_WEIGHTS = 150_000
-_OPERATIONS, _OPERATIONS_PER_HEAD = 200_000, 500
+# Large tables rely on combinations that cannot occur, which this method does not see. It would drown in them.
+_MLP_WEIGHTS, _MLP_WEIGHTS_PER_HEAD = 10_000, 50
+_OPERATIONS, _OPERATIONS_PER_HEAD = 100_000, 500
 
 
 def follow_weights(model: Transformer) -> Decompiled | None:
     """None if the model is not sparse, or if float32 arithmetic on it may not be exact."""
     weights = sum(np.count_nonzero(layer.mlp.W_in) for layer in model.layers if layer.mlp)
-    if model.norm != "none" or weights > _MAX_MLP_WEIGHTS:
+    if model.norm != "none" or weights > _MLP_WEIGHTS + _MLP_WEIGHTS_PER_HEAD * len(model.heads):
         return None
     try:
         return _Trace(model).result()
