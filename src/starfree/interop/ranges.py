@@ -1,90 +1,86 @@
-"""Boxes around a model's activations, from its weights alone, by three methods in order of cost.
+"""Boxes around a model's activations, from its weights alone: first by intervals, then from the reachable vectors.
 
-Intervals forget which dimensions go together, so they widen with every layer. Tables of the few signals that each
-dimension depends on keep what holds within a position. The reachable vectors are exact, but may be too many.
+Plain intervals widen with every layer. They stay tight on a Boolean circuit once two things are recognised in the
+weights: a neuron that subtracts a dimension from itself, and neurons of which at most one fires. The reachable
+vectors are exact, but may be too many.
 """
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from starfree.core.arrays import Floats
+from starfree.core.arrays import Bools, Floats, renumber_rows
 from starfree.core.budget import Budget
-from starfree.core.builder import ProgramBuilder
-from starfree.core.program import Signal
-from starfree.core.transformer import Layer, Transformer
-from starfree.exact.network import heads_side_by_side
+from starfree.core.transformer import Mlp, Transformer
 from starfree.interop.bounds import Box, Inexact, after_attention, after_mlp
-from starfree.translate.quantities import Algebra, NotSparse, Quantity, Term
 from starfree.translate.weights_to_vectors import reachable_vectors
 
-_MAX_INLINE_CELLS = 64  # a dimension with a larger table becomes a signal of its own
-_MAX_VALUES = 16  # a dimension with more is not what tables are good for
-_OPERATIONS, _OPERATIONS_PER_HEAD = 100_000, 1_000  # the work after which tables give up
+_MAX_COMPARED_NEURONS = 4096  # comparing them is quadratic
+
+Source = tuple[Floats, Bools]  # an embedding table's distinct rows, and the dimensions that still hold just its entry
 
 
 def candidate_boxes(model: Transformer, budget: Budget) -> Iterator[list[Box]]:
     """Each has a box before every layer and after the last. Raises Inexact if no boxes could serve."""
-    boxes = [Box.around(model.W_E).plus(Box.around(model.positions[0]), "an embedding")]
-    boxes += [_after(boxes[0], layer) for layer in model.layers[:1]]  # every method starts from this same box
+    intervals = _intervals(model)
+    # Both methods start from the same box, so a failure in the first layer is final.
+    first = [next(intervals) for _ in range(1 + bool(model.layers))]
     with contextlib.suppress(Inexact):
-        for layer in model.layers[1:]:
-            boxes.append(_after(boxes[-1], layer))
-        yield boxes
-    with contextlib.suppress(NotSparse):
-        yield list(_Tables(model).boxes())
+        yield [*first, *intervals]
     yield [Box.around(vectors) for vectors in reachable_vectors(model, budget)]
 
 
-def _after(box: Box, layer: Layer) -> Box:
-    return after_mlp(after_attention(box, layer.attn), layer.mlp)
+def _intervals(model: Transformer) -> Iterator[Box]:
+    symbols, positions = (table[renumber_rows(table)[1]] for table in (model.W_E, *model.positions))
+    box = Box.around(symbols).plus(Box.around(positions), "an embedding")
+    unwritten = np.ones(model.width, dtype=bool)
+    yield box
+    for layer in model.layers:
+        box = after_attention(box, layer.attn)
+        if layer.attn:
+            unwritten &= ~layer.attn.W_O.any(axis=(0, 1))
+        if layer.mlp:
+            sources = [(symbols, unwritten & ~positions.any(axis=0)), (positions, unwritten & ~symbols.any(axis=0))]
+            box = _after_circuit(box, layer.mlp, sources)
+            unwritten &= ~layer.mlp.W_out.any(axis=0) & (layer.mlp.b_out == 0)
+        yield box
 
 
-class _Tables:
-    """Lets each head fetch any value that it might find, whatever the scores and the other heads do."""
+def _after_circuit(box: Box, mlp: Mlp, sources: Sequence[Source]) -> Box:
+    """`after_mlp`, narrowed for each dimension whose neurons are conjunctions that exclude each other."""
+    loose = after_mlp(box, mlp)
+    low, high = loose.low.copy(), loose.high.copy()
+    ones, zeros = mlp.W_in == 1, mlp.W_in == -1
+    boolean = (box.low >= 0) & (box.high <= 1) & (box.step >= 1)
+    is_literal = (ones | zeros) & boolean[:, None]
+    conjunction = (is_literal | (mlp.W_in == 0)).all(axis=0) & (mlp.b_in == 1 - ones.sum(axis=0))
+    copy = conjunction & (is_literal.sum(axis=0) == 1)
+    for dimension in np.flatnonzero(mlp.W_out.any(axis=0)):
+        weights = mlp.W_out[:, dimension].astype(float)
+        before = box.low[dimension], box.high[dimension]
+        for neuron in np.flatnonzero(copy & ones[dimension] & (weights == -1))[:1]:
+            weights[neuron], before = 0, (0, 0)
+        used = np.flatnonzero(weights)
+        if conjunction[used].all() and _exclusive(ones[:, used], zeros[:, used], sources):
+            low[dimension] = before[0] + weights.min(initial=0) + mlp.b_out[dimension]
+            high[dimension] = before[1] + weights.max(initial=0) + mlp.b_out[dimension]
+    return Box(low, high, loose.step)
 
-    def __init__(self, model: Transformer) -> None:
-        self._model = model
-        self._algebra = Algebra(ProgramBuilder(model.alphabet), _OPERATIONS + _OPERATIONS_PER_HEAD * len(model.heads))
-        self._residual: list[Quantity] = [[] for _ in range(model.width)]
-        self._values = np.zeros((_MAX_VALUES, model.width))  # those that each dimension can hold, with repeats
 
-    def boxes(self) -> Iterator[Box]:
-        for table in (self._model.W_E, *self._model.positions):
-            row = Signal(size=len(table))
-            for dimension in np.flatnonzero(table.any(axis=0)):
-                self._add(dimension, [Term((row,), table[:, dimension].astype(float))])
-        yield Box.around(self._values)
-        for layer in self._model.layers:
-            if attn := layer.attn:
-                values = self._affine(self._residual, heads_side_by_side(attn.W_V), attn.b_V.ravel())
-                self._write(list(map(self._fetched, values)), np.concatenate(attn.W_O), np.zeros(self._model.width))
-            if mlp := layer.mlp:
-                neurons = map(self._algebra.relu, self._affine(self._residual, mlp.W_in, mlp.b_in))
-                self._write(list(neurons), mlp.W_out, mlp.b_out)
-            yield Box.around(self._values)
-
-    def _affine(self, inputs: list[Quantity], matrix: Floats, biases: Floats) -> Iterator[Quantity]:
-        for column, bias in zip(matrix.T, biases, strict=True):
-            yield self._algebra.combine(((column[index], inputs[index]) for index in np.flatnonzero(column)), bias)
-
-    def _fetched(self, value: Quantity) -> Quantity:
-        numbers = np.union1d(self._algebra.evaluate(value).cells, [0])
-        return [Term((Signal(size=len(numbers)),), numbers)]
-
-    def _write(self, inputs: list[Quantity], matrix: Floats, biases: Floats) -> None:
-        changed = np.flatnonzero(matrix.any(axis=0) | (biases != 0))
-        for dimension, added in zip(changed, self._affine(inputs, matrix[:, changed], biases[changed]), strict=True):
-            self._add(dimension, added)
-
-    def _add(self, dimension: int, added: Quantity) -> None:
-        algebra = self._algebra
-        term = algebra.evaluate(algebra.combine([(1, self._residual[dimension]), (1, added)]))
-        values = np.unique(term.cells)
-        if len(values) > _MAX_VALUES:
-            raise NotSparse
-        self._residual[dimension] = [algebra.collapsed(term) if term.cells.size > _MAX_INLINE_CELLS else term]
-        self._values[:, dimension] = np.resize(values, _MAX_VALUES)
+def _exclusive(ones: Bools, zeros: Bools, sources: Sequence[Source]) -> bool:
+    """Whether no two of these conjunctions can hold at once. Each is a column of the dimensions that it needs."""
+    count: int = ones.shape[1]
+    if not 1 < count <= _MAX_COMPARED_NEURONS:
+        return count <= 1
+    read = (ones | zeros).any(axis=1)
+    needs_one, needs_zero = ones[read].astype(np.float32), zeros[read].astype(np.float32)
+    clashes = needs_one.T @ needs_zero > 0
+    together = ~(clashes | clashes.T | np.eye(count, dtype=bool))
+    for table, held in sources:
+        rows, known = table[:, read & held], held[read]
+        allows = ((rows != 1) @ needs_one[known] + (rows != 0) @ needs_zero[known] == 0).astype(np.float32)
+        together &= allows.T @ allows > 0
+    return not together.any()

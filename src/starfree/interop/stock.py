@@ -87,7 +87,7 @@ class Stock:
     def check_size(self, shape: Shape, budget: Budget) -> None:
         block = shape.width * (4 * shape.heads * shape.d_head + 2 * shape.hidden)
         embeddings = shape.width * (self.context + 2 * len(self.vocabulary.tokens))
-        budget.check(len(self.softened.model.layers) * block + embeddings, "parameters after padding", 8)
+        budget.check(len(self.softened.model.layers) * block + embeddings, "parameters after padding", 12)
 
 
 def classifier(model: Model, target: str, max_length: int, budget: Budget, finish: Callable[[Stock], Result]) -> Result:
