@@ -49,8 +49,8 @@ def drafts_to_ltl(drafts: Sequence[Formula], alphabet: Alphabet) -> list[Formula
     for part in postorder(drafts, operands_of):
         sides = _sides(part, [worded[operand] for operand in operands[part]], alphabet)
         if uses[part] > 1 and any(len(side.formula.args) > (side.formula.op == "not") for side in sides):
-            # It will have a name, so it must be worded once.
-            named = _Wording(min(sides, key=_extra).formula, 0)
+            # It will have a name, so it must be worded once. A negated implication would read badly.
+            named = _Wording(min(sides, key=lambda side: side.extra + (side.formula.op == "implies")).formula, 0)
             sides = (
                 _Sides(named, named.negated()) if named.formula is sides.yes.formula else _Sides(named.negated(), named)
             )
