@@ -18,7 +18,7 @@ from starfree.core.heads import SINCE, Head
 from starfree.core.program import Program
 from starfree.run.program import run_program
 from starfree.syntax.ltl_printer import print_ltl
-from starfree.translate import draft_cases, draft_polish, program_to_draft
+from starfree.translate.drafts import cases, gaps, polish
 from starfree.translate.minimise import minimise
 from starfree.translate.program_to_dfa import program_to_dfa, tabulate
 from starfree.translate.program_to_ltl import program_to_ltl, value_formulas
@@ -33,12 +33,12 @@ BUDGET = Budget()
 def route(request, monkeypatch):
     """Small Programs, sent down the paths that large ones take."""
     if request.param != "polished":
-        monkeypatch.setattr(draft_polish, "_MOST_PARTS", 0)
+        monkeypatch.setattr(polish, "_MOST_PARTS", 0)
     if request.param == "listed":
-        monkeypatch.setattr(draft_cases, "_FEW_CASES", 0)
-        monkeypatch.setattr(draft_cases, "_OPENED_CASES", 0)
+        monkeypatch.setattr(cases, "_FEW_CASES", 0)
+        monkeypatch.setattr(cases, "_OPENED_CASES", 0)
         for name in ("_EFFORT", "_FEW_QUESTIONS", "_MANY_QUESTIONS", "_CLEVER_CELLS"):
-            monkeypatch.setattr(program_to_draft, name, 0)
+            monkeypatch.setattr(gaps, name, 0)
 
 
 def text_of(program):

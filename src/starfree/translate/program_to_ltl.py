@@ -12,10 +12,10 @@ from starfree.core.budget import Budget
 from starfree.core.formula import Document
 from starfree.core.program import Program, Signal
 from starfree.syntax.ltl_printer import print_ltl_together
-from starfree.translate.draft import among, at_last_position
-from starfree.translate.draft_polish import polish
-from starfree.translate.draft_to_ltl import drafts_to_ltl
-from starfree.translate.program_to_draft import fill_gaps
+from starfree.translate.drafts.draft import among, at_last_position
+from starfree.translate.drafts.gaps import fill_gaps
+from starfree.translate.drafts.polish import polish
+from starfree.translate.drafts.wording import drafts_to_ltl
 
 
 def program_to_ltl(program: Program, budget: Budget) -> Document:

@@ -19,8 +19,8 @@ from starfree.core.budget import Budget
 from starfree.core.dag import postorder
 from starfree.core.formula import FALSE, TRUE, Formula
 from starfree.core.program import Signal, Table
-from starfree.translate.draft import Sizes, among, any_of, both, is_atomic, negate, separating
-from starfree.translate.draft_synthesis import Effort, Synthesiser
+from starfree.translate.drafts.draft import Sizes, among, any_of, both, is_atomic, negate, separating
+from starfree.translate.drafts.synthesis import Effort, Synthesiser
 
 _OPENED_CASES = 4096  # the most that looking inside a table may give
 _CLEVER_CASES = 8192

@@ -24,9 +24,9 @@ from starfree.core.builder import as_unary
 from starfree.core.formula import FALSE, TRUE, Formula
 from starfree.core.heads import Head
 from starfree.core.program import Attention, Table
-from starfree.translate.draft import NON_STRICT, among, any_of, at_edge, both, either, negate, scan
-from starfree.translate.draft_cases import Cases
-from starfree.translate.draft_synthesis import Effort
+from starfree.translate.drafts.cases import Cases
+from starfree.translate.drafts.draft import NON_STRICT, among, any_of, at_edge, both, either, negate, scan
+from starfree.translate.drafts.synthesis import Effort
 
 
 class _Level(NamedTuple):

@@ -12,7 +12,7 @@ from starfree.core.alphabet import Alphabet
 from starfree.core.dag import postorder
 from starfree.core.formula import FALSE, TRUE, Formula, disjunction, mod, negation, node, predicate, symbol
 from starfree.core.program import Predicate, Residue, Signal
-from starfree.translate.draft import Sizes, both, spelled_args, unsigned, weak_event
+from starfree.translate.drafts.draft import Sizes, both, spelled_args, unsigned, weak_event
 
 _BINARY = {"j<i": "since", "j<=i": "S", "j>i": "until", "j>=i": "U"}
 _UNARY = {"j<i": ("Y", "WY"), "j<=i": ("O", "H"), "j>i": ("X", "WX"), "j>=i": ("F", "G")}  # each with its dual

@@ -17,10 +17,10 @@ from starfree.core.budget import Budget
 from starfree.core.dag import fold, postorder
 from starfree.core.formula import Formula
 from starfree.core.program import Attention, Signal, Table, signals_below
-from starfree.translate.draft import any_of, is_atomic, negate, rebuilt
-from starfree.translate.draft_attention import AttentionDrafts
-from starfree.translate.draft_cases import Cases
-from starfree.translate.draft_synthesis import Effort
+from starfree.translate.drafts.attention import AttentionDrafts
+from starfree.translate.drafts.cases import Cases
+from starfree.translate.drafts.draft import any_of, is_atomic, negate, rebuilt
+from starfree.translate.drafts.synthesis import Effort
 
 _EFFORT = 6_000_000
 _FEW_QUESTIONS = 8

@@ -23,8 +23,8 @@ from starfree.core.dag import fold, postorder
 from starfree.core.formula import CONNECTIVES, FALSE, TRUE, Formula, args_of, subformulas
 from starfree.core.heads import Head
 from starfree.core.program import Signal, Symbol
-from starfree.translate.draft import NON_STRICT, STRICT, Sizes, among, both, negate, rebuilt, scan, shared_size
-from starfree.translate.draft_synthesis import Effort, Synthesiser
+from starfree.translate.drafts.draft import NON_STRICT, STRICT, Sizes, among, both, negate, rebuilt, scan, shared_size
+from starfree.translate.drafts.synthesis import Effort, Synthesiser
 from starfree.translate.program_to_dfa import tabulate
 
 _MOST_PARTS = 5000

@@ -20,7 +20,7 @@ import numpy as np
 
 from starfree.core.arrays import Bools, row_bytes
 from starfree.core.formula import FALSE, TRUE, Formula
-from starfree.translate.draft import Sizes, differ, either, negate
+from starfree.translate.drafts.draft import Sizes, differ, either, negate
 
 _DEEPEST = 80  # nested halves; each takes a few frames of Python's stack
 _WIDEST_XOR = 10  # features, past which trying every pair costs too much
