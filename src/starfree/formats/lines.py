@@ -63,7 +63,7 @@ def _blocks(source: str) -> Iterator[str]:
     mark = "\ufeff"
     with blaming(source_name(source)), nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
         while True:
-            data = file.read1(_BLOCK)  # type: ignore[attr-defined]
+            data = file.read1(_BLOCK)  # type: ignore[union-attr]
             if text := decoder.decode(data, final=not data):
                 yield text.removeprefix(mark)
                 mark = ""
