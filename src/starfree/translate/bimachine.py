@@ -12,6 +12,7 @@ this is a Mealy machine.
 from __future__ import annotations
 
 from collections.abc import Hashable
+from itertools import islice
 
 import numpy as np
 
@@ -198,12 +199,8 @@ class Bimachine:
             successors[:, :, 0] = self.left[states]
             updated *= asked_later[self.left[states]][:, :, None, :]
             successors[:, :, 1:] = updated.reshape(len(chunk), letters, -1)
-            targets = []
-            for row in row_bytes(successors.reshape(-1, start.size)):
-                target = number.setdefault(row, len(rows))
-                if target == len(rows):
-                    rows.append(row)
-                targets.append(target)
+            targets = [number.setdefault(row, len(number)) for row in row_bytes(successors.reshape(-1, start.size))]
+            rows += reversed(list(islice(reversed(number), len(number) - len(rows))))  # the keys just added
             transitions.append(np.array(targets).reshape(-1, letters))
             fetched.append(memory.value(answers[..., 0]))
             old_states.append(states.astype(np.intp))
@@ -242,7 +239,8 @@ class _Memory:
 
     def update(self, held: Ints, offer: Ints) -> Ints:
         wins = (offer | self._value_bits) >= held if self.head.rightmost else offer > (held | self._value_bits)
-        return np.where(wins, offer, held)
+        updated: Ints = held ^ (held ^ offer) * wins  # `np.where` branches, and these choices are unpredictable
+        return updated
 
     def value(self, held: Ints) -> Ints:
         return smallest(held & self._value_bits, self._value_bits + 1)
