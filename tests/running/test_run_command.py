@@ -151,3 +151,16 @@ def test_a_pipe_is_answered_line_by_line():
             print(string, file=process.stdin)
             assert process.stdout.readline().startswith(verdict)
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("symbols", [["go", "gogo", "é"], ["go", "go on", "on"]])
+def test_unfinished_text_is_cut_between_symbols(symbols):
+    alphabet = Alphabet(symbols)
+    string = random.Random(0).choices(symbols, k=90)
+    text = unicodedata.normalize("NFD", alphabet.spell(string))
+    for end in range(len(text)):
+        head, rest = alphabet.settled(text[:end])
+        assert len(rest) < 80
+        assert alphabet.decode([*alphabet.encode(head), *alphabet.encode(rest + text[end:])]) == string
+    with pytest.raises(sf.BadInput, match="position 1"):
+        alphabet.encode(alphabet.settled("go " + "go" * 500)[0])

@@ -108,7 +108,8 @@ class Alphabet(tuple[str, ...]):
         # Hold back the words near the end, unless one is already too long to be a symbol.
         text = nfc(text)
         known = len(text) - self._longest_word
-        cut = next((word.start() for word in self._words.finditer(text) if word.end() > known), len(text))
+        start = 0 if self._quoted else known - 2 * self._longest_word  # quotes can only be paired from the beginning
+        cut = next((word.start() for word in self._words.finditer(text, start) if word.end() > known), len(text))
         cut = cut if cut >= known - self._longest_word else len(text)
         return text[:cut], text[cut:]
 
