@@ -24,7 +24,7 @@ from pathlib import Path
 import numpy as np
 
 import starfree as sf
-from starfree.analysis.depth import lower_bound
+from starfree.analysis.depth.bound import lower_bound
 from starfree.analysis.paths import distinct_symbols, string_to
 from starfree.core.budget import Budget
 

@@ -6,8 +6,8 @@ from oracles import NaiveModel, strings
 from random_programs import naive_accepts, random_program
 
 import starfree as sf
-from starfree.analysis.depth import lower_bound, lower_bound_by_pumping
-from starfree.analysis.depth_types import Pair, likeness, same_last_type
+from starfree.analysis.depth.bound import lower_bound, lower_bound_by_pumping
+from starfree.analysis.depth.types import Pair, likeness, same_last_type
 from starfree.core.budget import Budget
 from starfree.core.heads import SINCE
 from starfree.translate.minimise import minimise

@@ -7,8 +7,8 @@ import pytest
 from oracles import strings
 from random_programs import naive_accepts, random_program
 
-from starfree.analysis import symbolic
-from starfree.analysis.symbolic import symbolic_difference
+from starfree.analysis.symbolic import difference as symbolic
+from starfree.analysis.symbolic.difference import symbolic_difference
 from starfree.core.alphabet import Alphabet
 from starfree.core.automata import EPSILON, Dfa, Nfa
 from starfree.core.budget import Budget, OverBudget

@@ -14,11 +14,11 @@ from starfree.core.budget import Budget
 from starfree.core.transformer import Mlp
 from starfree.formats.weights import describe
 from starfree.interop.hard_attention import HardAttentionTransformer
-from starfree.interop.train_circuit import attend, rounded
-from starfree.interop.train_examples import Examples
-from starfree.interop.train_network import Network, attend_softly
-from starfree.interop.train_pruning import drop_spare_heads
-from starfree.interop.train_weights import circuit_to_weights
+from starfree.interop.training.circuit import attend, rounded
+from starfree.interop.training.examples import Examples
+from starfree.interop.training.network import Network, attend_softly
+from starfree.interop.training.pruning import drop_spare_heads
+from starfree.interop.training.weights import circuit_to_weights
 
 ABC = Alphabet("abc")
 

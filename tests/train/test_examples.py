@@ -8,8 +8,8 @@ import pytest
 
 import starfree as sf
 from starfree.core.budget import Budget
-from starfree.interop.train_dataset import read_examples
-from starfree.interop.train_examples import UNLABELLED, Teacher
+from starfree.interop.training.dataset import read_examples
+from starfree.interop.training.examples import UNLABELLED, Teacher
 
 
 def unpacked(examples, alphabet):

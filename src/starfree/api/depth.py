@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from starfree.analysis.depth import lower_bound, lower_bound_by_pumping
+from starfree.analysis.depth.bound import lower_bound, lower_bound_by_pumping
 from starfree.api.compile import shallowest_program
 from starfree.core.alphabet import Alphabet
 from starfree.core.budget import Budget, OverBudget

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +19,7 @@ from starfree.specs.loading import AlphabetLike, SpecLike, load, read_alphabet
 # Either route can be exponentially cheaper than the other, so each gets a small budget before the whole one.
 _FIRST_EXPLICIT_MEGABYTES = 30
 _FIRST_SYMBOLIC_MEGABYTES = 200
+_SHORT_STRINGS = 1000
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,29 @@ def equivalent(
     empty_compared = a.accepts_empty is not None and b.accepts_empty is not None
     if empty_compared and a.accepts_empty != b.accepts_empty and (a.accepts_empty or not subset):
         return Comparison([], "first" if a.accepts_empty else "second", True, pool)
-    indexes = _difference(a, b, pool, subset, Budget.of(budget))
+    try:
+        indexes = _difference(a, b, pool, subset, Budget.of(budget))
+    except OverBudget:
+        # Languages too large to compare often differ on a very short string, as a badly trained model does.
+        by_length = (itertools.product(pool, repeat=length) for length in itertools.count(1))
+        for short in map(list, itertools.islice(itertools.chain.from_iterable(by_length), _SHORT_STRINGS)):
+            if accepted_by := _sole_acceptor(a, b, short, subset):
+                return Comparison(short, accepted_by, empty_compared, pool)
+        raise
     if indexes is None:
         return Comparison(None, None, empty_compared, pool)
     string = pool.decode(indexes)
-    in_first, in_second = (set(string) <= set(side.alphabet) and side.accepts(string) for side in (a, b))
-    if in_first == in_second or (subset and in_second):
+    if not (accepted_by := _sole_acceptor(a, b, string, subset)):
         raise AssertionError(f"the counterexample {string} does not survive being run")
-    return Comparison(string, "first" if in_first else "second", empty_compared, pool)
+    return Comparison(string, accepted_by, empty_compared, pool)
+
+
+def _sole_acceptor(a: Spec, b: Spec, string: list[str], subset: bool) -> Literal["first", "second"] | None:
+    """The side that accepts a counterexample, or None if the string is not one."""
+    in_first, in_second = (set(string) <= side.alphabet.indexes.keys() and side.accepts(string) for side in (a, b))
+    if in_first == in_second or (subset and in_second):
+        return None
+    return "first" if in_first else "second"
 
 
 def _pool(sides: list[Spec], given: Alphabet | None) -> Alphabet:
@@ -82,7 +99,7 @@ def _difference(a: Spec, b: Spec, pool: Alphabet, subset: bool, budget: Budget) 
     forms = _smallest_form(a, budget), _smallest_form(b, budget)
     if all(isinstance(form, Dfa) for form in forms):
         return explicit(budget)
-    from starfree.analysis.symbolic import symbolic_difference
+    from starfree.analysis.symbolic.difference import symbolic_difference
 
     if budget.megabytes > _FIRST_SYMBOLIC_MEGABYTES:
         with contextlib.suppress(OverBudget):

@@ -9,7 +9,7 @@ import typer
 
 from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SeedOption
 from starfree.cli.output import NO, UNKNOWN, print_json, working_on
-from starfree.interop.train_defaults import HEADS, HIDDEN, ROUNDS, STEPS
+from starfree.interop.training.defaults import HEADS, HIDDEN, ROUNDS, STEPS
 
 if TYPE_CHECKING:
     from starfree.interop.train import Training

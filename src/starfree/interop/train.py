@@ -7,7 +7,6 @@ and nothing else: no weight is ever derived from it.
 
 from __future__ import annotations
 
-import itertools
 import os
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -20,16 +19,14 @@ from starfree.core.budget import Budget
 from starfree.core.errors import BadInput, NotExpressible, Unknown, warn
 from starfree.core.limits import MAX_PARAMETERS, require_at_most
 from starfree.interop.extras import require
-from starfree.interop.train_dataset import read_examples
-from starfree.interop.train_defaults import HEADS, HIDDEN, ROUNDS, STEPS
-from starfree.interop.train_examples import BATCH, BLOCK_POSITIONS, Examples, Teacher
-from starfree.interop.train_pruning import drop_spare_heads
-from starfree.interop.train_weights import circuit_to_weights
+from starfree.interop.training.dataset import read_examples
+from starfree.interop.training.defaults import HEADS, HIDDEN, ROUNDS, STEPS
+from starfree.interop.training.examples import BATCH, BLOCK_POSITIONS, Examples, Teacher
+from starfree.interop.training.pruning import drop_spare_heads
+from starfree.interop.training.weights import circuit_to_weights
 from starfree.specs.base import Spec
 from starfree.specs.loading import AlphabetLike, SpecLike, load_with_symbols, read_alphabet
 from starfree.specs.model import Model
-
-_SHORT_STRINGS = 1000  # run one by one when the prover gives up
 
 
 @dataclass(frozen=True)
@@ -82,8 +79,8 @@ def train(
     if target is not None:
         _warn_if_out_of_reach(target, depth, budget)
 
-    from starfree.interop.train_descent import Descent
-    from starfree.interop.train_network import Network
+    from starfree.interop.training.descent import Descent
+    from starfree.interop.training.network import Network
 
     descent = Descent(lambda: Network(len(symbols), depth, heads, hidden, random), examples, steps, random, budget)
     fed_back = 0
@@ -106,17 +103,8 @@ def _proved(result: Training, target: Spec, budget: Budget) -> Training:
     try:
         comparison = equivalent(result.model, target, budget=budget)
     except Unknown as error:
-        if mistake := _short_mistake(result.model, target):
-            return replace(result, proved=False, counterexample=mistake)
         return replace(result, unknown=str(error))
     return replace(result, proved=bool(comparison), counterexample=comparison.counterexample)
-
-
-def _short_mistake(model: Model, target: Spec) -> list[str] | None:
-    """A badly trained model is the costliest to decompile, and usually wrong on a very short string."""
-    by_length = (itertools.product(model.alphabet, repeat=length) for length in itertools.count(1))
-    strings = itertools.islice(itertools.chain.from_iterable(by_length), _SHORT_STRINGS)
-    return next((list(string) for string in strings if model.accepts(string) != target.accepts(string)), None)
 
 
 def _warn_if_out_of_reach(target: Spec, layers: int, budget: Budget) -> None:

@@ -17,8 +17,8 @@ from starfree.core.automata import Dfa
 from starfree.core.budget import Budget
 from starfree.core.formula import CONNECTIVES, Formula, args_of, subformulas
 from starfree.core.schedule import Schedule
-from starfree.translate.narrow_scopes import narrow_scopes
-from starfree.translate.tracks import Tracks, product, projected, renamed
+from starfree.translate.first_order.scopes import narrow_scopes
+from starfree.translate.first_order.tracks import Tracks, product, projected, renamed
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from __future__ import annotations
 import random
 from collections.abc import Sequence
 
-from starfree.analysis.depth_types import Likeness, Pair, likeness
+from starfree.analysis.depth.types import Likeness, Pair, likeness
 from starfree.core.budget import Budget
 
 _PATIENCE = 300  # changes tried without a gain, before a fresh start

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from starfree.analysis.depth_search import PairSearch
-from starfree.analysis.depth_types import Pair, likeness, same_last_type
+from starfree.analysis.depth.search import PairSearch
+from starfree.analysis.depth.types import Pair, likeness, same_last_type
 from starfree.analysis.paths import distinct_symbols, separating_suffix
 from starfree.core.arrays import renumber_rows
 from starfree.core.automata import Dfa

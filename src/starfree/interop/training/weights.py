@@ -13,7 +13,7 @@ from starfree.core.alphabet import Alphabet
 from starfree.core.arrays import Floats, Ints
 from starfree.core.heads import SINCE
 from starfree.core.transformer import Labels, Layer, Mlp, SelfAttention, Transformer
-from starfree.interop.train_circuit import Circuit
+from starfree.interop.training.circuit import Circuit
 
 
 def circuit_to_weights(circuit: Circuit, alphabet: Alphabet, accepts_empty: bool | None) -> Transformer:

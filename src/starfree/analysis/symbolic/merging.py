@@ -7,8 +7,8 @@ latch, so the merged circuit still has a run on every string; that run fits the 
 
 from __future__ import annotations
 
-from starfree.analysis.symbolic_circuit import Circuit, Wire
-from starfree.analysis.symbolic_diagrams import Diagram, Diagrams, finish, order_from_goal
+from starfree.analysis.symbolic.circuit import Circuit, Wire
+from starfree.analysis.symbolic.diagrams import Diagram, Diagrams, finish, order_from_goal
 from starfree.core.budget import Budget
 
 _ZERO = 0  # the constant node, which leads the latches that are never set

@@ -11,8 +11,8 @@ from functools import cached_property
 
 from oxidd.util import BooleanOperator
 
-from starfree.analysis.symbolic_circuit import Circuit, Wire
-from starfree.analysis.symbolic_diagrams import Diagram, Diagrams, Task
+from starfree.analysis.symbolic.circuit import Circuit, Wire
+from starfree.analysis.symbolic.diagrams import Diagram, Diagrams, Task
 
 _CLUSTER_NODES = 1000  # relations are joined while they are this small
 

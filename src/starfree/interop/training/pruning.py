@@ -13,8 +13,8 @@ import numpy as np
 
 from starfree.core.arrays import Floats
 from starfree.core.budget import Budget
-from starfree.interop.train_circuit import Circuit, rounded
-from starfree.interop.train_examples import Examples
+from starfree.interop.training.circuit import Circuit, rounded
+from starfree.interop.training.examples import Examples
 
 
 def drop_spare_heads(circuit: Circuit, examples: Examples, budget: Budget) -> Circuit:

@@ -1,4 +1,4 @@
-"""The circuit of train_circuit.py made differentiable, in PyTorch.
+"""The circuit of circuit.py made differentiable, in PyTorch.
 
 Gradients through an argmax over free scores never find ties, and ties are how a head reaches the previous position.
 With a Boolean key, a head is instead a gated recurrence, h ← g·v + (1 − g)·h. Here each bit is the sigmoid of its
@@ -19,8 +19,8 @@ from torch.nn import functional
 
 from starfree.core.arrays import Floats, Ints
 from starfree.core.transformer import Mlp
-from starfree.interop.train_circuit import Circuit, rounded
-from starfree.interop.train_examples import UNLABELLED
+from starfree.interop.training.circuit import Circuit, rounded
+from starfree.interop.training.examples import UNLABELLED
 
 _LEARNING_RATE = 0.01
 _PENALTY, _PENALTY_RAMP_STEPS = 0.1, 1000

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from starfree.analysis.symbolic_circuit import FALSE, Circuit, Wire, Word, constant, width_of
+from starfree.analysis.symbolic.circuit import FALSE, Circuit, Wire, Word, constant, width_of
 from starfree.core.alphabet import Alphabet
 from starfree.core.arrays import renumber_rows
 from starfree.core.automata import EPSILON, Dfa, Nfa

@@ -17,7 +17,7 @@ from starfree.core.datasets import Example
 from starfree.core.errors import BadInput, warn
 from starfree.core.limits import MAX_TRAINING_LENGTH, require_at_most
 from starfree.formats.datasets import read_dataset
-from starfree.interop.train_examples import UNLABELLED, Examples
+from starfree.interop.training.examples import UNLABELLED, Examples
 from starfree.specs.base import Spec
 
 

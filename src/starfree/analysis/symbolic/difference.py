@@ -13,11 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from starfree.analysis.symbolic_circuit import FALSE, TRUE, Circuit, Wire
-from starfree.analysis.symbolic_diagrams import Diagrams, Task, order_from_goal, order_from_symbol
-from starfree.analysis.symbolic_merging import merge_equal_latches
-from starfree.analysis.symbolic_search import search
-from starfree.analysis.symbolic_sides import Side, add_side
+from starfree.analysis.symbolic.circuit import FALSE, TRUE, Circuit, Wire
+from starfree.analysis.symbolic.diagrams import Diagrams, Task, order_from_goal, order_from_symbol
+from starfree.analysis.symbolic.merging import merge_equal_latches
+from starfree.analysis.symbolic.search import search
+from starfree.analysis.symbolic.sides import Side, add_side
 from starfree.core.alphabet import Alphabet
 from starfree.core.budget import Budget, OverBudget
 

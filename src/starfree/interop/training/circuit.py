@@ -14,7 +14,7 @@ import numpy as np
 
 from starfree.core.arrays import Bools, Floats, Ints
 from starfree.core.transformer import Mlp
-from starfree.interop.train_examples import UNLABELLED, Examples
+from starfree.interop.training.examples import UNLABELLED, Examples
 
 _FINEST_GRID = 2.0**-8
 _EXACT_INTEGERS = 2.0**22  # float32 counts to 2²⁴; the rest is room for the sums that clamp a score

@@ -11,9 +11,9 @@ import numpy as np
 
 from starfree.core.arrays import Floats, Ints
 from starfree.core.budget import Budget
-from starfree.interop.train_circuit import Circuit
-from starfree.interop.train_examples import BATCH, Examples
-from starfree.interop.train_network import Network, repeatably
+from starfree.interop.training.circuit import Circuit
+from starfree.interop.training.examples import BATCH, Examples
+from starfree.interop.training.network import Network, repeatably
 
 _STEPS_BETWEEN_CHECKS = 100  # or more, where a pass over the examples would cost more than the steps
 _PATIENCE = 10  # checks without a new best, before starting afresh

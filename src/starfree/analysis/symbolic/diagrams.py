@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import DDMemoryError
 
-from starfree.analysis.symbolic_circuit import Circuit, Wire
+from starfree.analysis.symbolic.circuit import Circuit, Wire
 from starfree.core.budget import Budget
 from starfree.core.dag import postorder
 

@@ -1,0 +1,1 @@
+"""Lower bounds on depth. `bound` is the way in."""

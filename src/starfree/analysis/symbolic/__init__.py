@@ -1,0 +1,1 @@
+"""Equivalence by decision diagrams. `difference` is the way in."""

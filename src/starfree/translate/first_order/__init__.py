@@ -1,0 +1,1 @@
+"""The parts of `fo_to_dfa`."""
