@@ -103,3 +103,12 @@ def test_ties_behind_layer_norm_are_settled(tmp_path, norm, seed):
     model, naive = sf.load(path), NaiveModel(path, digits=120)
     for string in strings("abc", 3, shortest=3):
         assert [layer.tolist() for layer in model.forward(string).attended] == naive.forward(string)[2]
+
+
+@pytest.mark.parametrize(("norm", "width", "layers"), [("pre", 100, 6), ("post", 24, 30), ("none", 24, 12)])
+def test_deep_dense_models_outgrow_float_bounds_and_still_run(tmp_path, norm, width, layers):
+    path = write_random_model(tmp_path / "m.safetensors", 0, "abc", [[HEADS[0]] * 2] * layers, width=width, norm=norm)
+    result = sf.load(path).forward("abcabb")
+    logits, _, attended = NaiveModel(path, digits=120).forward("abcabb")
+    assert [layer.tolist() for layer in result.attended] == attended
+    np.testing.assert_allclose(result.logits, np.array(logits, dtype=float), rtol=1e-6)

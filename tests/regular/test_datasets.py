@@ -115,7 +115,7 @@ def test_flare_layout(cli, tmp_path):
 @pytest.mark.parametrize("layout", ["jsonl", "flare"])
 def test_datasets_read_back_and_pass_their_check(tmp_path, layout):
     spec = 're:({open}{"10"}é?)*'
-    written = sf.sample(spec, count=60, max_length=6, output=tmp_path / "d", format=layout)
+    written = sf.sample(spec, count=60, max_length=6, out=tmp_path / "d", format=layout)
     for path in [tmp_path / "d"] if layout == "jsonl" else (tmp_path / "d").iterdir():
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n\r\n")
     dataset = read_dataset(tmp_path / "d")
@@ -129,7 +129,7 @@ def test_datasets_read_back_and_pass_their_check(tmp_path, layout):
 
 def test_a_symbol_that_flare_cannot_hold_leaves_no_files(tmp_path):
     with pytest.raises(sf.BadInput, match='cannot hold " "'):
-        sf.sample("re:a b", output=tmp_path / "d", format="flare")
+        sf.sample("re:a b", out=tmp_path / "d", format="flare")
     assert not list(tmp_path.iterdir())
 
 
@@ -155,7 +155,7 @@ def test_check_lists_the_wrong_lines_of_json_lines(cli, tmp_path):
 
 
 def test_check_lists_the_wrong_lines_of_flare_files(cli, tmp_path):
-    examples = sf.sample(DYCK, count=20, max_length=8, output=tmp_path, format="flare")
+    examples = sf.sample(DYCK, count=20, max_length=8, out=tmp_path, format="flare")
     assert cli("sample", DYCK, "--check", tmp_path / "main.tok").status == 0
     member = [example.label for example in examples].index(True) + 1
     replace_line(tmp_path / "labels.txt", member, lambda _: "0")

@@ -26,7 +26,7 @@ def sample(
     min_length: int | None = None,
     max_length: int | None = None,
     seed: int = 0,
-    output: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
     format: str = "jsonl",
     alphabet: AlphabetLike = None,
     budget: Budget | float | None = None,
@@ -34,14 +34,14 @@ def sample(
     """Labelled strings, each with `.string`, `.label`, `.kind` and `.next`, the legal symbols after each prefix.
 
     Half are members, uniform among those of their length. Half of the rest are at most three edits from a member.
-    With `output`, they are also written: to a file if `format` is "jsonl", to a folder if it is "flare".
+    With `out`, they are also written: to a file if `format` is "jsonl", to a folder if it is "flare".
 
     >>> ["".join(example.string) for example in sample("re:(ab)*", count=4, length=4) if example.label]
     ['abab', 'abab']
     """
     if format not in ("jsonl", "flare"):
         raise BadInput(f"--format is jsonl or flare, not {format!r}")
-    if format == "flare" and output is None:
+    if format == "flare" and out is None:
         raise BadInput("FLaRe's layout is three files; name a folder for them with -o")
     count, seed = _natural(count, "--count"), _natural(seed, "--seed")
     lengths = _lengths(length, min_length, max_length)
@@ -49,10 +49,10 @@ def sample(
     if language.accepts_empty is None and lengths[0] == 0 and not (lengths := lengths[1:]):
         raise BadInput("this SPEC leaves the empty string undefined, so there is nothing to draw at length 0")
     examples = draw_examples(language.dfa(allowed), count, lengths, seed, allowed)
-    if output is not None and format == "flare":
-        write_flare(output, language.alphabet, examples)
-    elif output is not None:
-        write_json_lines(output, examples)
+    if out is not None and format == "flare":
+        write_flare(out, language.alphabet, examples)
+    elif out is not None:
+        write_json_lines(out, examples)
     return examples
 
 

@@ -22,7 +22,7 @@ def command(
         str, typer.Option("--to", metavar="NOTATION", help="ltl, fo, brasp, re, or an automaton: dfa (JSON), att, dot.")
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to a file instead.")
+        Path | None, typer.Option("-o", "--out", metavar="FILE", help="Write to a file instead.")
     ] = None,
     via: Annotated[
         str,

@@ -73,10 +73,16 @@ def _dispatch(arguments: list[str]) -> int:
     return FAULT
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"starfree {version('starfree')}")
+        raise typer.Exit
+
+
 def _overview(
-    version: bool = typer.Option(
-        False, "--version", is_eager=True, callback=lambda asked: asked and _print_version(), help="Print the version."
-    ),
+    version: bool = typer.Option(False, "--version", is_eager=True, callback=_print_version, help="Print the version."),
 ) -> None:
     """Compile, decompile and prove hard-attention transformers.
 
@@ -85,10 +91,3 @@ def _overview(
 
     Exit status: 0 done or yes, 1 no, 2 bad input, 3 unknown, 4 a fault in starfree.
     """
-
-
-def _print_version() -> None:
-    from importlib.metadata import version
-
-    print(f"starfree {version('starfree')}")
-    raise typer.Exit

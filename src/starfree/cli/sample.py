@@ -26,7 +26,7 @@ def command(
     ] = None,
     seed: SeedOption = 0,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="PATH", help="A file, or a folder for flare.")
+        Path | None, typer.Option("-o", "--out", metavar="PATH", help="A file, or a folder for flare.")
     ] = None,
     format: Annotated[str, typer.Option(metavar="jsonl|flare", help="JSON lines, or FLaRe's layout.")] = "jsonl",
     check: Annotated[
@@ -53,7 +53,7 @@ def command(
             min_length=min_length,
             max_length=max_length,
             seed=seed,
-            output=output,
+            out=output,
             format=format,
             alphabet=alphabet,
             budget=budget,

@@ -6,20 +6,25 @@ Floats decide where their error bounds leave no doubt, and exact numbers decide 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from starfree.core.arrays import Floats, Ints, renumber, renumber_rows, smallest
+from starfree.core.arrays import Bools, Floats, Ints, renumber, renumber_rows, smallest
+from starfree.exact.balls import Ball
 from starfree.exact.recipes import Numbers
-from starfree.exact.surds import TooClose, nearest_float, sign
+from starfree.exact.surds import Number, TooClose, nearest_float, sign
 from starfree.exact.vectors import DOUBLE_ROUNDOFF, SINGLE_ROUNDOFF, Vectors, dot_products
 
 _CHUNK_SCORES = 1 << 21
+
+_Result = TypeVar("_Result")
 
 
 @dataclass
@@ -50,18 +55,28 @@ def _distinct_inexact(vectors: Vectors) -> tuple[Ints, Ints]:
     direction = np.sqrt(np.arange(2, width + 2) + math.pi)
     along = vectors.floats @ direction
     radius = (vectors.radius + width * DOUBLE_ROUNDOFF * np.abs(vectors.floats)) @ direction
-    order = np.argsort(along)
-    apart = np.diff(along[order]) > radius[order[1:]] + radius[order[:-1]]
-    suspects = order[~(np.append(True, apart) & np.append(apart, True))]
+    suspects = _overlapping(along, radius)
     same_as = np.arange(len(vectors))
-    if len(suspects):
+    if not len(suspects):
+        return same_as, same_as
+    with contextlib.suppress(TooClose):
+        rows = vectors.recipe.rows(suspects, rough=True)
+        if any(isinstance(number, Ball) for number in rows.flat):
+            projected = [Ball.of(number) for number in rows @ (direction * 2**40).astype(np.int64).astype(object)]
+            middles, radii = np.array([(ball.middle, ball.radius) for ball in projected], dtype=object).T
+            suspects = suspects[_overlapping(middles, radii)]
+            rows = vectors.recipe.rows(suspects, rough=False)
         first: dict[tuple[Any, ...], int] = {}
-        try:
-            exact = vectors.recipe.rows(suspects)
-        except TooClose:
-            return same_as, same_as
-        same_as[suspects] = [first.setdefault(tuple(row), i) for row, i in zip(exact, suspects.tolist(), strict=True)]
+        same_as[suspects] = [first.setdefault(tuple(row), i) for row, i in zip(rows, suspects.tolist(), strict=True)]
     return renumber(same_as)
+
+
+def _overlapping(middles: Numbers, radii: Numbers) -> Ints:
+    """The intervals that are not clear of both their neighbours."""
+    order: Ints = np.argsort(middles)
+    apart = np.diff(middles[order]) > radii[order[1:]] + radii[order[:-1]]
+    alone: Bools = np.append(True, apart) & np.append(apart, True)
+    return order[~alone]
 
 
 def rank_scores(queries: Vectors, keys: Vectors, margins: Margins) -> Ints:
@@ -100,34 +115,41 @@ def _rank_some(queries: Vectors, keys: Vectors, margins: Margins) -> Ints:
 
 def _settle(queries: Vectors, keys: Vectors, order: Ints, gaps: Floats, unclear: Any) -> None:
     """Sort exactly each run of keys that unclear gaps join, and correct `order` and `gaps`."""
-    asking = np.flatnonzero(unclear.any(axis=1))
-    if not len(asking):
-        return
-    involved = np.unique(np.concatenate([order[:, 1:][unclear], order[:, :-1][unclear]]))
-    exact_keys: Numbers = keys.recipe.rows(involved)
-    by_score = functools.cmp_to_key(lambda a, b: sign(a[0] - b[0]))  # type: ignore[index]
-    for row, query in zip(asking, queries.recipe.rows(asking), strict=True):
+    for row in np.flatnonzero(unclear.any(axis=1)):
         edges = np.flatnonzero(np.diff(unclear[row], prepend=False, append=False))
         for first, last in edges.reshape(-1, 2):
             run = order[row, first : last + 1]
-            scores = exact_keys[np.searchsorted(involved, run)] @ query
-            ordered, order[row, first : last + 1] = zip(
-                *sorted(zip(scores, run, strict=True), key=by_score), strict=True
-            )
-            gaps[row, first:last] = [
-                nearest_float(above - below, queries.exponent + keys.exponent)
-                for below, above in itertools.pairwise(ordered)
-            ]
+            order[row, first : last + 1], gaps[row, first:last] = _closely(_sorted_run, queries, row, keys, run)
+
+
+def _sorted_run(rough: bool, queries: Vectors, row: int, keys: Vectors, run: Ints) -> tuple[list[int], list[float]]:
+    scores = keys.recipe.rows(run, rough=rough) @ queries.recipe.rows(np.array([row]), rough=rough)[0]
+    order = sorted(range(len(run)), key=functools.cmp_to_key(lambda a, b: sign(_plain(scores[a] - scores[b]))))
+    gaps = [_plain(scores[above] - scores[below]) for below, above in itertools.pairwise(order)]
+    return run[order].tolist(), [nearest_float(gap, queries.exponent + keys.exponent) for gap in gaps]
+
+
+def _logit(rough: bool, logits: Vectors, row: int, output: int) -> float:
+    return nearest_float(_plain(logits.recipe.rows(np.array([row]), rough=rough)[0, output]), logits.exponent)
+
+
+def _closely(compute: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Compute roughly, which is exact unless there is a layer norm, and only if that is too close, with surds."""
+    with contextlib.suppress(TooClose):
+        return compute(True, *arguments)
+    return compute(False, *arguments)
+
+
+def _plain(number: Ball | Number) -> Number:
+    return number.estimate() if isinstance(number, Ball) else number
 
 
 def settled_logits(logits: Vectors, margins: Margins) -> Floats:
     """The logits as floats, each with the sign of the true one. `margins` records the first output."""
     floats = logits.floats + 0.0
     if logits.inexact:
-        rows, outputs = np.nonzero(~(np.abs(floats) > logits.radius))
-        if len(rows):
-            exact = logits.recipe.rows(rows)[np.arange(len(rows)), outputs]
-            floats[rows, outputs] = [nearest_float(number, logits.exponent) for number in exact]
+        for row, output in np.argwhere(~(np.abs(floats) > logits.radius)):
+            floats[row, output] = _closely(_logit, logits, row, output)
     verdicts, error = np.abs(floats[:, 0]), logits.roundoffs[:, 0]
     margins.logit = min(margins.logit, float(verdicts.min(initial=math.inf)))
     if not ((verdicts > error * SINGLE_ROUNDOFF) | (error == 0)).all():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,14 +11,19 @@ from numpy.typing import NDArray
 
 from starfree.core.arrays import Floats, Ints
 from starfree.core.dag import postorder
+from starfree.exact.balls import Ball
+from starfree.exact.surds import Number, Surd, TooClose, sign
 
-Numbers: TypeAlias = NDArray[Any]  # objects of type surds.Number
+Numbers: TypeAlias = NDArray[Any]  # objects: integers, and behind layer norm either balls or surds
+
+_MAX_SURD_STEPS = 100_000  # for one row and one matrix
 
 
 class Recipe:
     """The exact rows of a matrix, each entry being a Number times 2^exponent.
 
     `build` gets the row numbers that are wanted and, from each parent, the rows that `sources` names for them.
+    Layer norm has a `rough_build` too, which gives balls where `build` gives surds.
     """
 
     def __init__(
@@ -26,30 +32,56 @@ class Recipe:
         parents: Sequence[Recipe],
         build: Callable[..., Numbers],
         sources: Callable[[Ints], Sequence[Ints]] | None = None,
+        rough_build: Callable[..., Numbers] | None = None,
     ) -> None:
         self.exponent = exponent
         self._parents = parents
-        self._build = build
+        self._builds = {False: build, True: rough_build or build}
         self._sources = sources or (lambda rows: [rows] * len(parents))
-        self._known: dict[int, Numbers] = {}
+        self._known: dict[bool, dict[int, Numbers]] = {False: {}, True: {}}
 
-    def rows(self, wanted: Ints) -> Numbers:
+    def rows(self, wanted: Ints, *, rough: bool) -> Numbers:
+        if all(row in self._known[rough] for row in wanted.tolist()):
+            return self._stored(wanted, rough)
         order = postorder([self], lambda recipe: recipe._parents)
         demand = {self: set(wanted.tolist())}
         work = []
         for recipe in reversed(order):
-            if missing := sorted(row for row in demand.get(recipe, ()) if row not in recipe._known):
+            if missing := sorted(row for row in demand.get(recipe, ()) if row not in recipe._known[rough]):
                 sources = recipe._sources(np.array(missing))
                 work.append((recipe, missing, sources))
                 for parent, rows in zip(recipe._parents, sources, strict=True):
                     demand.setdefault(parent, set()).update(rows.tolist())
         for recipe, missing, sources in reversed(work):
-            given = [parent._stored(rows) for parent, rows in zip(recipe._parents, sources, strict=True)]
-            recipe._known.update(zip(missing, recipe._build(np.array(missing), *given), strict=True))
-        return self._stored(wanted)
+            given = [parent._stored(rows, rough) for parent, rows in zip(recipe._parents, sources, strict=True)]
+            recipe._known[rough].update(zip(missing, recipe._builds[rough](np.array(missing), *given), strict=True))
+        return self._stored(wanted, rough)
 
-    def _stored(self, rows: Ints) -> Numbers:
-        return np.array([self._known[row] for row in rows.tolist()], dtype=object)
+    def _stored(self, rows: Ints, rough: bool) -> Numbers:
+        return np.array([self._known[rough][row] for row in rows.tolist()], dtype=object)
+
+
+def product(rows: Numbers, matrix: Numbers) -> Numbers:
+    """rows @ matrix, for a matrix of integers."""
+    if any(isinstance(number, Ball) for number in rows.flat):
+        middles, radii = np.frompyfunc(attrgetter("middle", "radius"), 1, 2)(np.frompyfunc(Ball.of, 1, 1)(rows))
+        widest = radii.max(axis=1, keepdims=True) * np.abs(matrix).sum(axis=0)
+        balls: Numbers = np.frompyfunc(Ball, 2, 1)(middles @ matrix, widest)
+        return balls
+    for row in rows:
+        if sum(len(number.terms) for number in row if isinstance(number, Surd)) * matrix.shape[1] > _MAX_SURD_STEPS:
+            raise TooClose
+    return rows @ matrix
+
+
+def positive_parts(rows: Numbers) -> Numbers:
+    return np.array([[_positive_part(number) for number in row] for row in rows], dtype=object)
+
+
+def _positive_part(number: Ball | Number) -> Ball | Number:
+    if isinstance(number, Ball):
+        return number.positive_part()
+    return number if sign(number) > 0 else 0
 
 
 def finest_exponent(array: Floats) -> int:

@@ -15,8 +15,9 @@ from functools import cached_property
 import numpy as np
 
 from starfree.core.arrays import Floats, Ints
-from starfree.exact.recipes import Numbers, Recipe, finest_exponent, rescaled, whole_numbers
-from starfree.exact.surds import reciprocal_root, sign
+from starfree.exact import balls
+from starfree.exact.recipes import Numbers, Recipe, finest_exponent, positive_parts, product, rescaled, whole_numbers
+from starfree.exact.surds import reciprocal_root
 
 # More than the true roundoffs, to cover higher-order terms and the rounding of the bounds themselves.
 DOUBLE_ROUNDOFF, SINGLE_ROUNDOFF = 2 * 2.0**-53, 1.125 * 2.0**-24
@@ -64,7 +65,7 @@ class Vectors:
     def __len__(self) -> int:
         return len(self.floats)
 
-    @property
+    @cached_property
     def recipe(self) -> Recipe:
         floats, exponent = self.floats, self.exponent
         return self.inexact or Recipe(exponent, [], lambda rows: whole_numbers(floats[rows], exponent))
@@ -132,7 +133,7 @@ class Vectors:
             return self.roundoffs @ by.magnitudes + by.roundings * terms
 
         def build(_: Ints, given: Numbers) -> Numbers:
-            return rescaled(given @ by.whole, product_exponent, exponent) + whole_numbers(by.bias, exponent)
+            return rescaled(product(given, by.whole), product_exponent, exponent) + whole_numbers(by.bias, exponent)
 
         return _result(floats, exponent, [self], size, error, build)
 
@@ -140,8 +141,7 @@ class Vectors:
         floats = np.maximum(self.floats, 0)
         if self.error is None:
             return Vectors(floats, self.exponent)
-        positive_part = np.frompyfunc(lambda number: number if sign(number) > 0 else 0, 1, 1)
-        recipe = self.inexact and Recipe(self.exponent, [self.inexact], lambda _, given: positive_part(given))
+        recipe = self.inexact and Recipe(self.exponent, [self.inexact], lambda _, given: positive_parts(given))
         surely_off = self.floats < -self.error * SINGLE_ROUNDOFF
         return Vectors(floats, self.exponent, np.where(surely_off, 0, self.error), recipe)
 
@@ -164,7 +164,10 @@ class Vectors:
             normalised: Numbers = spread * np.frompyfunc(reciprocal_root, 1, 1)(radicands)
             return normalised
 
-        return Vectors(floats, 0, error, Recipe(0, [self.recipe], build))
+        def rough_build(_: Ints, given: Numbers) -> Numbers:
+            return np.array([balls.standardised(row, scaled_eps) for row in given], dtype=object)
+
+        return Vectors(floats, 0, error, Recipe(0, [self.recipe], build, rough_build=rough_build))
 
     def _reach(self) -> Floats:
         """A bound on the size of each entry, however it was computed."""
