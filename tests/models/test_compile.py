@@ -267,6 +267,8 @@ def test_a_python_predicate_is_an_atom(tmp_path):
     for impossible in (lambda: model.save(tmp_path / "m.safetensors"), lambda: sf.convert(model, to="dfa")):
         with pytest.raises(sf.BadInput, match="predicate middle"):
             impossible()
+    with pytest.raises(sf.BadInput, match="different predicates"):
+        sf.parallel(model, sf.load("ltl:middle", alphabet="a,b", predicates={"middle": lambda length, position: True}))
 
 
 def test_the_same_input_gives_the_same_file(tmp_path):

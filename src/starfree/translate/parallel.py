@@ -21,6 +21,9 @@ def side_by_side(first: Transformer, second: Transformer) -> Transformer:
         raise BadInput("models with layer norm cannot run in parallel: the norm would mix their dimensions")
     if set(first.alphabet) != set(second.alphabet):
         raise BadInput(f"models in parallel need the same symbols, not {first.alphabet} and {second.alphabet}")
+    for mine, theirs in itertools.product(first.predicates, second.predicates):
+        if mine.name == theirs.name and mine.test != theirs.test:
+            raise BadInput(f"the two models give the name {mine.name} to different predicates; rename one")
     first, second = _widened(first, 0, second.width), _widened(second, first.width, 0)
     pairs = list(itertools.zip_longest(first.layers, second.layers, fillvalue=Layer()))
     head_labels = tuple(
