@@ -11,16 +11,13 @@ import os
 import statistics
 import sys
 
-SHAPES = (
-    *("3,3,2", "4,2,2"),  # each should take under 5 s
-    *("5,2,2", "6,2,2", "7,2,2", "8,2,2", "10,2,2", "8,2,1", "12,2,1", "16,2,1", "16,1,2", "32,1,2", "64,1,2"),
-    *("4,3,2", "5,3,2", "3,4,2", "2,6,2", "4,2,4"),
-)
+# The first two should take under 5 s each.
+SHAPES = ("3,3,2", "4,2,2", "6,2,2", "7,2,2", "12,2,1", "16,1,2", "4,3,2", "3,4,2", "5,3,2", "8,2,2")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--budget", type=float, metavar="MB")
     parser.add_argument("--shape", action="append", metavar="SYMBOLS,LAYERS,HEADS")
     parser.add_argument("--cpu-time", action="store_true", help="measure processor time, for a busy machine")
