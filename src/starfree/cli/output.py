@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import sys
 import time
@@ -17,6 +18,8 @@ from starfree.core.errors import BadInput, NotExpressible, Unknown
 NO, BAD_INPUT, UNKNOWN, FAULT = 1, 2, 3, 4
 
 _QUIET_SECONDS = 1.0  # quicker work shows no progress
+# Files report their own failures as bad input, so these come from a standard stream, which `main` deals with.
+_STREAM_FAILURES = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def note(text: str) -> None:
@@ -29,6 +32,8 @@ def print_json(**fields: Any) -> None:
 
 def report_failure(error: Exception, spec: str | None = None, as_json: bool = False) -> int:
     """Print a failure, and return its exit status."""
+    if isinstance(error, OSError) and error.errno in _STREAM_FAILURES:
+        raise error
     if isinstance(error, MemoryError):
         error = Unknown("the machine ran out of memory before the budget did; a lower --budget stops sooner")
     if isinstance(error, NotExpressible):
@@ -55,7 +60,7 @@ def working_on(spec: str | None, as_json: bool = False, megabytes: float | None 
         with ExitStack() as stack:
             progress = _Progress(stack).show if sys.stderr.isatty() else None
             yield Budget(Budget.of(megabytes).megabytes, progress)
-    except (typer.Exit, BrokenPipeError):
+    except typer.Exit:
         raise
     except Exception as error:
         raise typer.Exit(report_failure(error, spec, as_json)) from None
