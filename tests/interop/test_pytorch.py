@@ -122,3 +122,18 @@ def test_the_folder_stands_alone(tmp_path, monkeypatch):
     for name in [name for name in sys.modules if name.partition(".")[0] == "starfree"]:
         monkeypatch.setitem(sys.modules, name, None)
     assert run_card(tmp_path / "out")["accepted"] == [NaiveModel(path).accepts("ab"), True]
+
+
+def test_changes_that_are_not_in_the_parameters_are_never_passed_over():
+    module = to_module("ltl:Y a & b")
+    with pytest.raises(sf.BadInput, match="from_module"):
+        sf.convert(module, to="ltl")
+    with pytest.raises(IndexError, match="no head 1"):
+        module.ablate(0, 1)
+    with module.blocks[0].attn.register_forward_hook(lambda part, inputs, output: output * 0):
+        assert not module.accepts(*module.encode(["ab"])).item()
+        with pytest.warns(sf.StarfreeWarning, match="blocks.0.attn has a hook"):
+            assert from_module(module).accepts("ab")
+    module.blocks[0].mlp = torch.nn.Identity()
+    with pytest.raises(sf.BadInput, match=r"blocks\.0\.mlp was replaced by Identity"):
+        from_module(module)

@@ -84,7 +84,10 @@ class HardAttentionTransformer(nn.Module):
         """Silence a head, by zeroing its W_O."""
         if f"blocks.{layer}.attn.W_O" not in self.state_dict():
             raise IndexError(f"there is no layer {layer} with heads")
-        self.get_parameter(f"blocks.{layer}.attn.W_O")[head] = 0
+        outputs = self.get_parameter(f"blocks.{layer}.attn.W_O")
+        if not 0 <= head < len(outputs):
+            raise IndexError(f"layer {layer} has heads 0 to {len(outputs) - 1}, and no head {head}")
+        outputs[head] = 0
 
 
 class _Part(nn.Module):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from starfree.core.budget import Budget
+from starfree.core.errors import BadInput, warn
 from starfree.formats.weights import assemble, describe
 from starfree.interop.export import exportable
 from starfree.interop.extras import require
@@ -28,8 +29,27 @@ def to_module(
 
 def from_module(module: HardAttentionTransformer) -> Model:
     """The model that the module's parameters now spell, to run, decompile, compare or save."""
+    _check_parameters_say_it_all(module)
     arrays = {
         name: tensor.to("cpu", torch.promote_types(tensor.dtype, torch.float32), copy=True).numpy()
         for name, tensor in module.state_dict().items()
     }
     return Model(assemble(module.description, arrays))
+
+
+def _check_parameters_say_it_all(module: HardAttentionTransformer) -> None:
+    """A hook or a swapped part changes what the module computes, and leaves no trace in its parameters."""
+    if not isinstance(module, HardAttentionTransformer):
+        raise BadInput(f"from_module takes a module made by to_module, not {type(module).__name__}")
+    for name, part in module.named_modules():
+        if (
+            name
+            and type(part) is not torch.nn.ModuleList
+            and type(part).__module__ != HardAttentionTransformer.__module__
+        ):
+            raise BadInput(f"{name} was replaced by {type(part).__name__}, which no weights spell; edit its parameters")
+        if part._forward_hooks or part._forward_pre_hooks:
+            warn(
+                f"{name or 'the module'} has a hook, which the model leaves out. "
+                "To silence a head in the weights, use ablate(layer, head)"
+            )

@@ -114,7 +114,8 @@ def _listed_symbols(text: str) -> list[str]:
 def _identify(spec: str | os.PathLike[str]) -> tuple[str, str, str | None]:
     """The notation, the name for messages, and the text unless it is in a file."""
     if not isinstance(spec, str | os.PathLike):
-        raise BadInput(f"a SPEC is text, a path or a loaded Spec, not {type(spec).__name__}")
+        fix = "; starfree.interop.pytorch.from_module makes one of a module" if hasattr(spec, "state_dict") else ""
+        raise BadInput(f"a SPEC is text, a path or a loaded Spec, not {type(spec).__name__}{fix}")
     name = os.fsdecode(spec)
     prefix, colon, text = name.partition(":")
     if isinstance(spec, str) and colon and prefix.lower() in _PREFIXES:
