@@ -12,6 +12,7 @@ from starfree.core.formula import Document, Formula, mod, node, symbol
 from starfree.core.limits import MAX_FREE_VARIABLES
 from starfree.syntax import words
 from starfree.syntax.reader import Reader, shown
+from starfree.syntax.tokens import start
 
 
 def read_fo(name: str, text: str, alphabet: Alphabet | None = None, placed: Collection[str] = ()) -> Document:
@@ -73,7 +74,31 @@ class _FoReader(Reader):
     def hint(self, previous: Token, token: Token) -> str | None:
         if token.type == "NUMBER" and previous.type in ("RELATION", "_OPEN"):
             return "positions are variables, never numbers"
+        if token in ("+", "-") and previous.type == "NAME":
+            return "positions have no arithmetic; y = x + 1 is `x < y & !exists z. x < z < y`"
+        if token in ("[", "]", "{", "}"):
+            return "only ( and ) group"
+        if token == "\\" or previous == "Q_{":
+            return "LaTeX is not read; write as in `exists x. Q_#(x) & !Q_a(x)`"
+        if self._ends_variables(previous):
+            if token.type == "RELATION":
+                return "a bound goes inside, as in `forall y. x < y -> …` and `exists y. x < y & …`"
+            return "a quantifier is written `exists x, y. …`, and reaches as far right as it can"
+        for word in (previous, token):
+            if word.type == "NAME" and word.lower() in self.vocabulary:
+                return f"the keyword is {shown(word.lower())}"
+        if token == "^":
+            return "write & for a conjunction, or xor"
+        if token == "#" and (previous == "Q" or self.source.text.startswith("(", start(token) + 1)):
+            return "the symbol is tested by Q_#(x)"
         return super().hint(previous, token)
+
+    def _ends_variables(self, token: Token) -> bool:
+        """Whether the token is the last of the variables after a quantifier."""
+        earlier = [other.type for other in self.source.tokens if token.type == "NAME" and start(other) < start(token)]
+        while earlier[-2:] == ["NAME", "_COMMA"]:
+            del earlier[-2:]
+        return earlier[-1:] in (["EXISTS"], ["FORALL"])
 
     def start(self, *statements: Formula) -> Document:
         return self.document(statements[-1])
