@@ -68,3 +68,11 @@ def test_inspect(cli):
     assert "after layer 0: 4 reachable vectors" in shown
     (fields,) = cli("inspect", "ltl:Y a", "--alphabet", "a,b", "--json").json
     assert ([len(vectors) for vectors in fields["vectors"]], fields["smallest_score_gap"]) == ([2, 4], None)
+
+
+def test_a_bad_output_path_is_refused_before_the_work(cli, tmp_path):
+    (tmp_path / "folder.safetensors").mkdir()
+    for command in ("compile", "depth"):
+        for out in ("folder.safetensors", "nowhere/m.safetensors"):
+            result = cli(command, "lib:parity", "-o", tmp_path / out)  # the work itself would end in status 1
+            assert (result.status, "cannot write" in result.err) == (2, True)

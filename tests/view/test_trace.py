@@ -238,6 +238,7 @@ def test_refusals_leave_files_alone(tmp_path, cli):
         ((spec, "a", "--svg", spec), "the file of the SPEC"),
         ((spec, "a", "--svg", old, "--html", old), "the file of --html"),
         ((spec, "a", "--svg", tmp_path / "nowhere/a.svg"), "cannot write"),
+        ((spec, "a", "--html", old, "--svg", tmp_path / "nowhere/a.svg"), "cannot write"),
     ]:
         result = cli("trace", *arguments)
         assert (result.status, result.out) == (2, "")

@@ -10,7 +10,7 @@ from starfree.core.alphabet import String
 from starfree.core.arrays import Ints
 from starfree.core.budget import Budget
 from starfree.core.errors import BadInput, NotExpressible, Unknown
-from starfree.formats.files import write_text
+from starfree.formats.files import check_writable, write_text
 from starfree.run.forward import forward
 from starfree.specs.base import Spec
 from starfree.specs.loading import AlphabetLike, SpecLike, load_with_symbols
@@ -89,5 +89,8 @@ def _activations(model: Model, indexes: Ints, budget: Budget) -> list[Row]:
 def _check_files(source: Spec, html: _File, svg: _File) -> None:
     taken = {os.path.realpath(source.name): "the SPEC"} if os.path.isfile(source.name) else {}
     for option, path in (("--html", html), ("--svg", svg)):
-        if path is not None and (other := taken.setdefault(os.path.realpath(path), option)) != option:
+        if path is None:
+            continue
+        if (other := taken.setdefault(os.path.realpath(path), option)) != option:
             raise BadInput(f"{option} would overwrite {path}, which is the file of {other}; name another")
+        check_writable(path)  # or one file would be replaced before the other fails

@@ -37,14 +37,12 @@ def command(
     megabytes: BudgetOption = None,
 ) -> None:
     """Train a transformer by gradient descent, then prove it right at every length or find a string it gets wrong."""
-    from starfree.formats.files import check_writable
     from starfree.formats.weights import check_model_path
     from starfree.interop.train import train
     from starfree.view.sizes import counted, describe_sizes, sizes
 
     with working_on(spec, as_json, megabytes) as budget:
         check_model_path(file)
-        check_writable(file)
         result = train(
             spec,
             depth=depth,
