@@ -1,4 +1,6 @@
 import itertools
+import json
+import pickle
 import random
 
 import pytest
@@ -128,3 +130,16 @@ def test_command_in_words_and_its_refusals(cli):
     refused = cli("depth", "re:(aa)*", "--json")
     assert (refused.status, refused.json[0]["witness"]["period"]) == (1, 2)
     assert cli("depth", "re:a", "--effort", "nan").status == 2
+
+
+def test_deep_bounds_survive_pickling():
+    with pytest.warns(sf.StarfreeWarning, match="without the DFA"):
+        bounds = sf.depth("ltl:" + "Y " * 300 + "a", alphabet="a,b", effort=0, budget=10)
+    copy = pickle.loads(pickle.dumps(bounds))
+    assert (copy, copy.model.depth, copy.model.accepts("a" * 301)) == (bounds, 300, True)
+
+
+def test_a_witness_is_its_own_json(cli):
+    witness = pickle.loads(pickle.dumps(sf.depth("re:(ab)*").witness))
+    assert json.loads(json.dumps(witness)) == witness == cli("depth", "re:(ab)*", "--json").json[0]["witness"]
+    assert witness == {"accepted": witness.accepted, "rejected": witness.rejected}

@@ -119,6 +119,6 @@ def _csv(as_given: bool) -> Printer:
 
 def _csv_cell(value: object) -> str:
     if not isinstance(value, str):
-        return "" if value is None else json.dumps(value, ensure_ascii=False, default=dict)
+        return "" if value is None else json.dumps(value, ensure_ascii=False)
     # A spreadsheet would run such text as a formula, and the apostrophe marks it as text.
     return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r")) else value

@@ -27,7 +27,7 @@ def note(text: str) -> None:
 
 
 def print_json(**fields: Any) -> None:
-    print(json.dumps(fields, ensure_ascii=False, default=dict))
+    print(json.dumps(fields, ensure_ascii=False))
 
 
 def report_failure(error: Exception, spec: str | None = None, as_json: bool = False) -> int:

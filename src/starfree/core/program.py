@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -134,6 +135,11 @@ class Program:
     accepts_empty: bool | None  # None where the source leaves it undefined
     names: Mapping[str, Signal] = field(default_factory=dict)  # Boolean signals that the source named
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle recurses on what it has not met yet, so it meets every signal after that signal's inputs.
+        fields = (self.alphabet, self.accept, self.accepts_empty, self.names)
+        return _unpickled, (signals_below([self.accept, *self.names.values()]), *fields)
+
     @cached_property
     def signals(self) -> list[Signal]:
         """All that `accept` reads, each after its inputs."""
@@ -146,3 +152,7 @@ class Program:
     @cached_property
     def depth(self) -> int:
         return attention_depths([self.accept])[self.accept]
+
+
+def _unpickled(_: list[Signal], *fields: Any) -> Program:
+    return Program(*fields)

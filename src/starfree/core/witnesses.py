@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,17 +13,11 @@ def shown(alphabet: Alphabet, symbols: list[str]) -> str:
     return quote(alphabet.spell(symbols))
 
 
-class _Fields(Mapping[str, Any]):
-    """A witness reads both as an object and as its JSON form."""
+class _Fields(dict[str, Any]):
+    """A witness reads both as an object and as its JSON form, and `json.dumps` takes it as it is."""
 
-    def __getitem__(self, name: str) -> Any:
-        return vars(self)[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
-
-    def __len__(self) -> int:
-        return len(vars(self))
+    def __post_init__(self) -> None:
+        self.update(vars(self))
 
 
 @dataclass(frozen=True, eq=False)
