@@ -14,7 +14,8 @@ from starfree.core.alphabet import Alphabet
 from starfree.core.budget import Budget
 from starfree.run.fo import by_automaton
 from starfree.specs.fo import FoSpec
-from starfree.translate import narrow_scopes, tracks
+from starfree.translate.first_order import scopes as narrow_scopes
+from starfree.translate.first_order import tracks
 from starfree.translate.fo_to_dfa import fo_to_automaton
 
 SORTED = "∀x.∀y.Q_a(x) ∧ Q_b(y) → x < y"

@@ -21,9 +21,7 @@ def command(
     to: Annotated[
         str, typer.Option("--to", metavar="NOTATION", help="ltl, fo, brasp, re, or an automaton: dfa (JSON), att, dot.")
     ],
-    output: Annotated[
-        Path | None, typer.Option("-o", "--out", metavar="FILE", help="Write to a file instead.")
-    ] = None,
+    output: Annotated[Path | None, typer.Option("-o", "--out", metavar="FILE", help="Write to a file instead.")] = None,
     via: Annotated[
         str,
         typer.Option(

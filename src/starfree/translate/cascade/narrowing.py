@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from starfree.translate.cascade.graph import START, Graph
 from starfree.translate.cascade.memories import Memory
 
+_MAX_BITS = 256
+
 
 class OutOfEffort(Exception):
     pass
@@ -64,7 +66,7 @@ class LayerDraft:
         self._edges = [(source, edge, target) for edge, (source, _, target) in enumerate(graph.edges)]
 
     def narrow(self, memory: Memory, cap: float) -> bool | None:
-        """Add the memory. Returns False if it tells nothing, and None if it has more than `cap` entries."""
+        """Add the memory. Returns False if it is of no use, and None if it has more than `cap` entries."""
         leaving = self._leaving(memory)
         entries = self._entries(memory, leaving, cap)
         if entries is None:
@@ -72,6 +74,8 @@ class LayerDraft:
         if all(states == self._nodes[node][1] for (node, _), states in entries.items()):
             return False
         bits = _telling_bits(entries, self._effort, all_or_none=memory.kinds is None)
+        if bits is None:
+            return False
         known = {(node, held & bits): states for (node, held), states in entries.items()}
         automaton = self.graph.automaton
         nodes: dict[tuple[int, int], int] = {}
@@ -142,8 +146,8 @@ class LayerDraft:
         return entries
 
 
-def _telling_bits(entries: _Entries, effort: Effort, all_or_none: bool) -> int:
-    """Few bits of the memory that, with the node, still determine the set. Each costs a head."""
+def _telling_bits(entries: _Entries, effort: Effort, all_or_none: bool) -> int | None:
+    """Few bits of the memory that, with the node, still determine the set. Each costs a head; None if too many."""
     by_node = defaultdict(list)
     for (node, held), states in entries.items():
         by_node[node].append((held, states))
@@ -153,6 +157,8 @@ def _telling_bits(entries: _Entries, effort: Effort, all_or_none: bool) -> int:
     chosen: list[int] = []
     unresolved = clashing
     while unresolved:
+        if len(chosen) == _MAX_BITS:
+            return None
         held, states = unresolved[0][0]
         other_held, other_states = next(case for case in unresolved[0] if case[1] != states)
         differing = (held ^ other_held) & (states ^ other_states) or held ^ other_held
