@@ -14,8 +14,7 @@ from starfree.core.alphabet import Alphabet
 from starfree.core.budget import Budget
 from starfree.run.fo import by_automaton
 from starfree.specs.fo import FoSpec
-from starfree.translate.first_order import scopes as narrow_scopes
-from starfree.translate.first_order import tracks
+from starfree.translate.first_order import scopes, tracks
 from starfree.translate.fo_to_dfa import fo_to_automaton
 
 SORTED = "∀x.∀y.Q_a(x) ∧ Q_b(y) → x < y"
@@ -51,7 +50,7 @@ def test_running_and_the_dfa_follow_the_definition(case):
 def test_the_routes_for_large_formulas_agree_with_the_definition(seed, monkeypatch):
     monkeypatch.setattr(tracks, "_SMALL_PRODUCT", 0)
     monkeypatch.setattr(tracks, "_BATCH", 16)
-    monkeypatch.setattr(narrow_scopes, "_FEW_VARIABLES", 0)
+    monkeypatch.setattr(scopes, "_FEW_VARIABLES", 0)
     case = random_fo(seed, size=9, free="xy")
     spec = fo(case.text, at={"x": 0, "y": 0})
     automaton = fo_to_automaton(spec.document.formula, spec.alphabet, Budget())

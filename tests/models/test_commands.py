@@ -36,6 +36,11 @@ def test_failures_as_json(cli, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_model_under_another_name_gets_a_note(cli, tmp_path):
+    result = cli("compile", "re:a", "-o", tmp_path / "model.bin")
+    assert (result.status, "ends in .safetensors" in result.err, (tmp_path / "model.bin").exists()) == (0, True, True)
+
+
 def test_a_wrong_model_fails_verification_as_our_fault(cli, tmp_path, monkeypatch):
     def wrong(program, budget, *arguments, **options):
         return program_to_weights(load("ltl:b since a").program(budget), budget)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SpecArgument
+from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SpecArgument, check_model_path
 from starfree.cli.output import note, print_json, working_on
 
 
@@ -28,7 +28,6 @@ def command(
 ) -> None:
     """Write a transformer that recognises SPEC at every length."""
     from starfree.api.compile import compile
-    from starfree.formats.weights import check_model_path
     from starfree.view.sizes import describe_sizes, sizes
 
     with working_on(spec, as_json, megabytes) as budget:

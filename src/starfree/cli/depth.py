@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SeedOption, SpecArgument
+from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SeedOption, SpecArgument, check_model_path
 from starfree.cli.output import print_json, working_on
 
 
@@ -24,7 +24,6 @@ def command(
 ) -> None:
     """Bound the least number of attention layers."""
     from starfree.api.depth import depth
-    from starfree.formats.weights import check_model_path
 
     with working_on(spec, as_json, megabytes) as budget:
         if file is not None:

@@ -10,6 +10,7 @@ import typer
 
 from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption
 from starfree.cli.output import note, print_json, working_on
+from starfree.core.alphabet import escaped
 
 
 def command(
@@ -50,5 +51,4 @@ def command(
 
 def _print(lines: Iterable[str]) -> None:
     for line in lines:
-        # Labels come from the file, and must not steer the terminal.
-        print(line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
+        print(escaped(line))  # labels come from the file

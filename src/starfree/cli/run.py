@@ -11,6 +11,7 @@ import typer
 
 from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SpecArgument
 from starfree.cli.output import working_on
+from starfree.core.alphabet import escaped
 from starfree.core.budget import Budget
 from starfree.core.errors import BadInput
 
@@ -78,9 +79,7 @@ def _print(strings: Iterable[str], verdicts: Iterable[bool], as_json: bool) -> N
 
 
 def _echo(string: str) -> str:
-    """The start of a string, with nothing in it that could break the line or drive a terminal."""
+    """The start of a string, on one line."""
     if len(string) > _ECHOED_CHARACTERS:
         string = string[:_ECHOED_CHARACTERS] + "…"
-    if string.isprintable():
-        return string or '""'
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in string)
+    return escaped(string) or '""'

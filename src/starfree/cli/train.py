@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SeedOption
+from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SeedOption, check_model_path
 from starfree.cli.output import NO, UNKNOWN, print_json, working_on
 from starfree.interop.training.defaults import HEADS, HIDDEN, ROUNDS, STEPS
 
@@ -37,7 +37,6 @@ def command(
     megabytes: BudgetOption = None,
 ) -> None:
     """Train a transformer by gradient descent, then prove it right at every length or find a string it gets wrong."""
-    from starfree.formats.weights import check_model_path
     from starfree.interop.train import train
     from starfree.view.sizes import counted, describe_sizes, sizes
 

@@ -39,6 +39,13 @@ def quote(symbol: str) -> str:
     return json.dumps(symbol, ensure_ascii=False)
 
 
+def escaped(text: str) -> str:
+    """The text with nothing in it that could break a line or drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 class Alphabet(tuple[str, ...]):
     """Distinct, non-empty symbols in NFC. Inside the package a string is an array of indexes into one."""
 

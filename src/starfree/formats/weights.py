@@ -20,17 +20,10 @@ from starfree.core.errors import BadInput
 from starfree.core.heads import MASKS, TIEBREAKS, Head
 from starfree.core.limits import MAX_LAYERS, MAX_MODULUS, MAX_PARAMETERS, require_at_most
 from starfree.core.transformer import Labels, Layer, Mlp, Norm, SelfAttention, Transformer
-from starfree.formats.files import blaming, check_writable, replacing
+from starfree.formats.files import blaming, replacing
 
 FORMAT = 1
 _KEY = "starfree"
-
-
-def check_model_path(path: str | os.PathLike[str]) -> None:
-    """For commands, before long work: a model under another ending would not load, and might replace its source."""
-    if Path(path).suffix.lower() != ".safetensors" and not Path(path).is_char_device():
-        raise BadInput(f"the name of a model must end in .safetensors, and {path} does not")
-    check_writable(path)
 
 
 def write_weights(model: Transformer, path: str | os.PathLike[str]) -> None:

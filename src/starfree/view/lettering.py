@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from rich.cells import cell_len, set_cell_size
 
+from starfree.core.alphabet import escaped
+
 LETTER = 7.3  # the width of one column in the pictures' 12-point monospaced font
 
 _LONGEST_LABEL = 200
@@ -12,7 +14,7 @@ _LONGEST_LABEL = 200
 def visible(text: str, columns: int = _LONGEST_LABEL) -> str:
     """The text on one line, with escapes for what does not print, cut to at most so many columns."""
     start = text[: 4 * columns]  # no honest text has more marks than that to a column
-    shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in start)
+    shown = escaped(start)
     if shown.isspace():
         shown = shown.replace(" ", "␣")
     if start == text and cell_len(shown) <= columns:
