@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 import starfree.api.compile
 from starfree.api.compile import program_to_weights
 from starfree.specs.loading import load
@@ -81,3 +83,19 @@ def test_a_bad_output_path_is_refused_before_the_work(cli, tmp_path):
         for out in ("folder.safetensors", "nowhere/m.safetensors"):
             result = cli(command, "lib:parity", "-o", tmp_path / out)  # the work itself would end in status 1
             assert (result.status, "cannot write" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("command", [["convert", "--to", "ltl"], ["sample"], ["export", "--to", "onnx"]], ids=str)
+def test_a_model_is_not_overwritten_by_what_is_made_from_it(cli, tmp_path, command):
+    path = tmp_path / "m.safetensors"
+    cli("compile", "re:(ab)*", "-o", path)
+    before = path.read_bytes()
+    result = cli(*command, path, "-o", tmp_path / "." / path.name)
+    assert (result.status, "the file of the SPEC" in result.err, path.read_bytes()) == (2, True, before)
+
+
+def test_a_text_may_be_rewritten_in_its_own_notation(cli, tmp_path):
+    path = tmp_path / "f.ltl"
+    path.write_text("Y a")
+    assert cli("convert", path, "--to", "ltl", "-o", path).status == 0
+    assert path.read_text() == "alphabet a;\nY a\n"

@@ -13,6 +13,7 @@ from starfree.core.budget import Budget
 from starfree.core.datasets import Example
 from starfree.core.errors import BadInput
 from starfree.formats.datasets import read_dataset_files, write_flare, write_json_lines
+from starfree.formats.files import check_not_the_spec
 from starfree.specs.loading import AlphabetLike, SpecLike, load_with_symbols
 
 _DEFAULT_SPAN = 40  # from the shortest length to the longest
@@ -46,6 +47,8 @@ def sample(
     count, seed = _natural(count, "--count"), _natural(seed, "--seed")
     lengths = _lengths(length, min_length, max_length)
     language, allowed = load_with_symbols(spec, alphabet), Budget.of(budget)
+    if out is not None:
+        check_not_the_spec(out, language.name)
     if language.accepts_empty is None and lengths[0] == 0 and not (lengths := lengths[1:]):
         raise BadInput("this SPEC leaves the empty string undefined, so there is nothing to draw at length 0")
     examples = draw_examples(language.dfa(allowed), count, lengths, seed, allowed)

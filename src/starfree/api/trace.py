@@ -10,7 +10,7 @@ from starfree.core.alphabet import String
 from starfree.core.arrays import Ints
 from starfree.core.budget import Budget
 from starfree.core.errors import BadInput, NotExpressible, Unknown
-from starfree.formats.files import check_writable, write_text
+from starfree.formats.files import check_not_the_spec, check_writable, write_text
 from starfree.run.forward import forward
 from starfree.specs.base import Spec
 from starfree.specs.loading import AlphabetLike, SpecLike, load_with_symbols
@@ -87,10 +87,9 @@ def _activations(model: Model, indexes: Ints, budget: Budget) -> list[Row]:
 
 
 def _check_files(source: Spec, html: _File, svg: _File) -> None:
-    taken = {os.path.realpath(source.name): "the SPEC"} if os.path.isfile(source.name) else {}
-    for option, path in (("--html", html), ("--svg", svg)):
-        if path is None:
-            continue
-        if (other := taken.setdefault(os.path.realpath(path), option)) != option:
-            raise BadInput(f"{option} would overwrite {path}, which is the file of {other}; name another")
+    paths = [path for path in (html, svg) if path is not None]
+    for path in paths:
+        check_not_the_spec(path, source.name)
         check_writable(path)  # or one file would be replaced before the other fails
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise BadInput(f"--svg would overwrite {svg}, which is the file of --html; name another")

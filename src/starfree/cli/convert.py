@@ -38,15 +38,18 @@ def command(
     """Write a language in another notation. On a model, this decompiles."""
     with working_on(spec, as_json, megabytes) as budget:
         from starfree.api.convert import conversion
-        from starfree.formats.files import write_text
+        from starfree.formats.files import check_not_the_spec, check_writable, write_text
 
+        misnamed = output is not None and _READ_AS.get(output.suffix[1:].lower(), to) != to
+        if output is not None:
+            check_writable(output)
+            if misnamed:
+                check_not_the_spec(output, spec)
         result = conversion(spec, to, via, alphabet, budget)
         if output is not None:
             write_text(output, result.text + "\n")
-            if _READ_AS.get(output.suffix[1:].lower(), to) != to:
-                note(
-                    f"note: {output} will not read back as this language; end its name in .{to.replace('dfa', 'json')}"
-                )
+        if misnamed:
+            note(f"note: {output} will not read back as this language; end its name in .{to.replace('dfa', 'json')}")
     if as_json:
         print_json(spec=spec, **{field: value for field, value in result._asdict().items() if value is not None})
     elif output is None:

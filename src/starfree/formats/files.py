@@ -95,6 +95,12 @@ def check_writable(path: str | os.PathLike[str]) -> None:
             draft.unlink()
 
 
+def check_not_the_spec(path: str | os.PathLike[str], spec_name: str) -> None:
+    """Refuse to put another kind of content in place of the file that the language came from."""
+    if os.path.isfile(spec_name) and os.path.realpath(spec_name) == os.path.realpath(path):
+        raise BadInput(f"the output would overwrite {path}, which is the file of the SPEC; name another")
+
+
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")

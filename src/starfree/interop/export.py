@@ -10,7 +10,7 @@ from numbers import Integral
 from starfree.core.budget import Budget
 from starfree.core.errors import BadInput
 from starfree.core.limits import MAX_EXPORT_LENGTH, require_at_most
-from starfree.formats.files import creating_folder
+from starfree.formats.files import check_not_the_spec, creating_folder
 from starfree.interop.extras import require
 from starfree.specs.loading import AlphabetLike, SpecLike, load_with_symbols
 from starfree.specs.model import Model
@@ -40,7 +40,9 @@ def export(
     if to == "onnx":
         from starfree.interop.onnx_export import write_onnx
 
-        write_onnx(exportable(model, alphabet, budget).weights, path, budget)
+        loaded = load_with_symbols(model, alphabet)
+        check_not_the_spec(path, loaded.name)
+        write_onnx(exportable(loaded, None, budget).weights, path, budget)
         return
     with creating_folder(path) as folder:
         if to == "torch":
