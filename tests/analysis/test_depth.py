@@ -143,3 +143,15 @@ def test_a_witness_is_its_own_json(cli):
     witness = pickle.loads(pickle.dumps(sf.depth("re:(ab)*").witness))
     assert json.loads(json.dumps(witness)) == witness == cli("depth", "re:(ab)*", "--json").json[0]["witness"]
     assert witness == {"accepted": witness.accepted, "rejected": witness.rejected}
+
+
+def test_a_folder_gives_a_line_each_and_goes_on_past_failures(cli, tmp_path):
+    for name, text in {"1.re": "(aa)*", "2.re": "(ab)*", "3.ltl": "a | Y b"}.items():
+        (tmp_path / name).write_text(text)
+    result = cli("depth", tmp_path)
+    assert result.out == f"{tmp_path / '2.re'}: depth 2, minimal\n{tmp_path / '3.ltl'}: depth 1, minimal\n"
+    assert (result.status, result.err.startswith(f"no: {tmp_path / '1.re'}: ")) == (1, True)
+    result = cli("depth", "re:(", tmp_path, "--json")
+    assert result.status == 2
+    assert [line.get("error") or line["upper"] for line in result.json] == ["BadInput", "NotExpressible", 2, 1]
+    assert cli("depth", tmp_path, "-o", tmp_path / "m.safetensors").status == 2

@@ -47,9 +47,13 @@ class DepthBounds:
 
         return Model(program_to_weights(self._program, Budget(self._megabytes)))
 
-    def __str__(self) -> str:
+    @property
+    def headline(self) -> str:
         bounds = f"{self.upper}, minimal" if self.minimal else f"at least {self.lower} and at most {self.upper}"
-        lines = [f"depth {bounds} (over {self.alphabet}, with j<i rightmost heads and no positions)"]
+        return f"depth {bounds}"
+
+    def __str__(self) -> str:
+        lines = [f"{self.headline} (over {self.alphabet}, with j<i rightmost heads and no positions)"]
         if self.witness is not None:
             lines.append(f"Depth {self.lower - 1} fails: {self.witness.explain(self.alphabet)},")
             lines.append("and no such transformer of that depth tells them apart.")

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption
-from starfree.cli.output import BAD_INPUT, print_json, report_failure, working_on
+from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SpecsArgument
+from starfree.cli.output import on_one_line, overall, print_json, report_failure, working_on
 from starfree.core.errors import BadInput, StarfreeError
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _WIDEST_SPEC = 60  # a longer one shifts its own row only
 
 
 def command(
-    specs: Annotated[list[str], typer.Argument(metavar="SPEC...", help="Any SPECs, or folders of SPEC files.")],
+    specs: SpecsArgument,
     alphabet: AlphabetOption = None,
     as_given: Annotated[bool, typer.Option("--as-given", help="Also test that very DFA for counters.")] = False,
     jobs: Annotated[int, typer.Option("--jobs", min=1, metavar="N", help="Use this many processes.")] = 1,
@@ -49,11 +49,9 @@ def command(
         show = _print_json if as_json else _csv(as_given) if as_csv else _table(names, as_given)
         for name, outcome in zip(names, results, strict=True):
             if isinstance(outcome, StarfreeError):
-                named = len(names) == 1 or name in str(outcome)
-                outcome.args = (str(outcome) if named else f"{_on_one_line(name)[:200]}: {outcome}",)
-                statuses.add(report_failure(outcome, name, as_json))
+                statuses.add(report_failure(outcome, name, as_json, among_many=len(names) > 1))
             show(name, outcome)
-    raise typer.Exit(BAD_INPUT if BAD_INPUT in statuses else max(statuses))
+    raise typer.Exit(overall(statuses))
 
 
 def _processes(count: int) -> Executor:
@@ -84,7 +82,7 @@ def _table(names: Sequence[str], as_given: bool) -> Printer:
     from rich.cells import cell_len
 
     titles = ["states", "star-free", "stutter-invariant", "AC⁰", "R-trivial", *["counter-free"] * as_given]
-    width = min(max(cell_len(_on_one_line(name)) for name in [*names, "SPEC"]), _WIDEST_SPEC)
+    width = min(max(cell_len(on_one_line(name)) for name in [*names, "SPEC"]), _WIDEST_SPEC)
 
     def print_row(name: str, cells: Sequence[str], last: str) -> None:
         padded = (cell.rjust(len(title)) for cell, title in zip(cells, titles, strict=True))
@@ -92,17 +90,13 @@ def _table(names: Sequence[str], as_given: bool) -> Printer:
 
     def show(name: str, outcome: Outcome) -> None:
         if isinstance(outcome, StarfreeError):
-            print_row(_on_one_line(name), ["-"] * len(titles), "error" if isinstance(outcome, BadInput) else "unknown")
+            print_row(on_one_line(name), ["-"] * len(titles), "error" if isinstance(outcome, BadInput) else "unknown")
         else:
             verdicts = ("yes" if getattr(outcome, claim) else "no" for claim in _properties(as_given))
-            print_row(_on_one_line(name), [str(outcome.states), *verdicts], outcome.transformers)
+            print_row(on_one_line(name), [str(outcome.states), *verdicts], outcome.transformers)
 
     print_row("SPEC", titles, "transformers")
     return show
-
-
-def _on_one_line(name: str) -> str:
-    return name if name.isprintable() else repr(name)
 
 
 def _csv(as_given: bool) -> Printer:

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SeedOption, SpecArgument, check_model_path
-from starfree.cli.output import print_json, working_on
+from starfree.cli.options import AlphabetOption, BudgetOption, JsonOption, SeedOption, SpecsArgument, check_model_path
+from starfree.cli.output import on_one_line, overall, print_json, report_failure, working_on
+from starfree.core.errors import BadInput, StarfreeError
 
 
 def command(
-    spec: SpecArgument,
+    specs: SpecsArgument,
     file: Annotated[
         Path | None, typer.Option("-o", "--out", metavar="FILE", help="Write a model that attains the upper bound.")
     ] = None,
@@ -23,16 +24,27 @@ def command(
     megabytes: BudgetOption = None,
 ) -> None:
     """Bound the least number of attention layers."""
+    from starfree.api.classify import name_of, without_folders
     from starfree.api.depth import depth
 
-    with working_on(spec, as_json, megabytes) as budget:
+    statuses = {0}
+    with working_on(specs[0] if len(specs) == 1 else None, as_json, megabytes) as budget:
+        names = [name_of(spec) for spec in without_folders(specs)]
         if file is not None:
+            if len(names) > 1:
+                raise BadInput(f"-o writes one model, and there are {len(names):,} SPECs")
             check_model_path(file)
-        bounds = depth(spec, alphabet=alphabet, seed=seed, effort=effort, budget=budget)
-        if file is not None:
-            bounds.model.save(file)
-        if as_json:
-            names = ("lower", "upper", "minimal", "witness", "alphabet")
-            print_json(spec=spec, **{name: getattr(bounds, name) for name in names})
-        else:
-            print(bounds)
+        for name in names:
+            try:
+                bounds = depth(name, alphabet=alphabet, seed=seed, effort=effort, budget=budget)
+                if file is not None:
+                    bounds.model.save(file)
+            except StarfreeError as error:
+                statuses.add(report_failure(error, name, as_json, among_many=len(names) > 1))
+                continue
+            if as_json:
+                fields = ("lower", "upper", "minimal", "witness", "alphabet")
+                print_json(spec=name, **{field: getattr(bounds, field) for field in fields})
+            else:
+                print(bounds if len(names) == 1 else f"{on_one_line(name)}: {bounds.headline}", flush=True)
+    raise typer.Exit(overall(statuses))

@@ -13,6 +13,7 @@ from starfree.core.errors import BadInput, warn
 SpecArgument = Annotated[
     str, typer.Argument(metavar="SPEC", help="ltl:TEXT, ltlf:TEXT, fo:TEXT, re:TEXT, lib:NAME or a file.")
 ]
+SpecsArgument = Annotated[list[str], typer.Argument(metavar="SPEC...", help="Any SPECs, or folders of SPEC files.")]
 AlphabetOption = Annotated[
     str | None,
     typer.Option("--alphabet", metavar="a,b,c", help="Fix the symbols, in order. Quote one with a comma or space."),

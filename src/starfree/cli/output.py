@@ -30,8 +30,19 @@ def print_json(**fields: Any) -> None:
     print(json.dumps(fields, ensure_ascii=False))
 
 
-def report_failure(error: Exception, spec: str | None = None, as_json: bool = False) -> int:
-    """Print a failure, and return its exit status."""
+def on_one_line(name: str) -> str:
+    return name if name.isprintable() else repr(name)
+
+
+def overall(statuses: set[int]) -> int:
+    """The exit status for many SPECs: bad input outranks unknown, which outranks no."""
+    return BAD_INPUT if BAD_INPUT in statuses else max(statuses)
+
+
+def report_failure(error: Exception, spec: str | None = None, as_json: bool = False, among_many: bool = False) -> int:
+    """Print a failure, and return its exit status. Among many SPECs, the message says which one it is about."""
+    if among_many and spec is not None and spec not in str(error):
+        error.args = (f"{on_one_line(spec)[:200]}: {error}",)
     if isinstance(error, OSError) and error.errno in _STREAM_FAILURES:
         raise error
     if isinstance(error, MemoryError):
