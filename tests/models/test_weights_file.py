@@ -70,6 +70,15 @@ def test_missing_truncated_and_foreign_files(tmp_path):
         sf.load(path)
 
 
+def test_a_file_too_large_for_any_model_is_refused_unopened(tmp_path):
+    path = tmp_path / "m.safetensors"
+    with path.open("wb") as file:
+        file.truncate(3 * 10**9)  # sparse, so it takes no room
+    with pytest.raises(sf.BadInput, match="3,000,000,000 bytes, so it is past the limit"):
+        sf.load(path)
+    path.unlink()
+
+
 @pytest.mark.parametrize("labels", [7, {"dimensions": [[0, 99, "x"]], "heads": [[]]}, {"heads": None}])
 def test_labels_that_do_not_fit_are_dropped(cli, tmp_path, labels):
     assert cli("inspect", damaged(tmp_path, labels=labels)).status == 0

@@ -24,6 +24,7 @@ from starfree.formats.files import blaming, replacing
 
 FORMAT = 1
 _KEY = "starfree"
+_LONGEST_HEADER = 100_000_008  # in bytes, which safetensors itself enforces
 
 
 def write_weights(model: Transformer, path: str | os.PathLike[str]) -> None:
@@ -56,6 +57,9 @@ def describe(model: Transformer) -> dict[str, Any]:
 def read_weights(path: Path) -> Transformer:
     with blaming(path):
         path.open("rb").close()  # the system's own words for a missing file or a folder
+        # Opening maps the whole file, which a cap on memory may forbid.
+        if (size := path.stat().st_size) > _LONGEST_HEADER + 8 * MAX_PARAMETERS:
+            raise BadInput(f"{path} has {size:,} bytes, so it is past the limit of {MAX_PARAMETERS:,} parameters")
         try:
             with safetensors.safe_open(path, "numpy") as file:
                 description = _parse_description(file.metadata())
