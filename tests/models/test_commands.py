@@ -99,3 +99,9 @@ def test_a_text_may_be_rewritten_in_its_own_notation(cli, tmp_path):
     path.write_text("Y a")
     assert cli("convert", path, "--to", "ltl", "-o", path).status == 0
     assert path.read_text() == "alphabet a;\nY a\n"
+
+
+def test_a_dash_is_standard_output(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("convert", "re:ab", "--to", "re", "-o", "-").out == "ab\n"
+    assert not list(tmp_path.iterdir())

@@ -174,7 +174,9 @@ def test_a_sample_of_mlregtest(corpus, tmp_path):
     with open(corpus / "mlregtest/answers.tsv") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     rng = np.random.default_rng(0)
-    for row in rows[::23] + [row for row in rows if row["star_free"] == "false"]:
+    # This one reaches its depth only by remembering steps that rule out no state yet.
+    awkward = [row for row in rows if row["file"] == "16.16.PT.2.1.8.att"]
+    for row in rows[::23] + awkward + [row for row in rows if row["star_free"] == "false"]:
         automaton = sf.load(corpus / "mlregtest" / row["file"])
         if row["star_free"] == "false":
             with pytest.raises(sf.NotExpressible) as refusal:

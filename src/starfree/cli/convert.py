@@ -40,6 +40,7 @@ def command(
         from starfree.api.convert import conversion
         from starfree.formats.files import check_not_the_spec, check_writable, write_text
 
+        output = None if str(output) == "-" else output
         misnamed = output is not None and _READ_AS.get(output.suffix[1:].lower(), to) != to
         if output is not None:
             check_writable(output)

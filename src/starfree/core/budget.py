@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Real
 
 from starfree.core.errors import BadInput, Unknown
 
@@ -29,8 +30,8 @@ class Budget:
         """Read the `budget` argument of a public function, which is a number of megabytes."""
         if isinstance(budget, Budget):
             return budget
-        if budget is not None and not budget > 0:
-            raise BadInput(f"the budget is a positive number of megabytes, not {budget}")
+        if budget is not None and not (isinstance(budget, Real) and budget > 0):
+            raise BadInput(f"the budget is a positive number of megabytes, not {budget!r}")
         return Budget() if budget is None else Budget(budget)
 
     def check(self, count: int, what: str, bytes_each: float) -> None:

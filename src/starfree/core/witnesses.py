@@ -58,7 +58,7 @@ class StringPair(_Fields):
     rejected: list[str]
 
     def explain(self, alphabet: Alphabet) -> str:
-        return f"it accepts {shown(alphabet, self.accepted)} and rejects {shown(alphabet, self.rejected)}"
+        return f"{shown(alphabet, self.accepted)} is in the language and {shown(alphabet, self.rejected)} is not"
 
 
 @dataclass(frozen=True, eq=False)

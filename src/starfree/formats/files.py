@@ -42,7 +42,10 @@ def read_text(path: Path) -> str:
     """UTF-8 text with any byte-order mark dropped, and every kind of line break as a newline."""
     with blaming(path):
         require_at_most(path.stat().st_size, MAX_FILE_BYTES, f"the size of {path} in bytes")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)  # a pipe or device reports no size
+    require_at_most(len(text), MAX_FILE_BYTES, f"the number of characters read from {path}")
+    return text
 
 
 @contextmanager

@@ -110,7 +110,7 @@ class _Spelling:
         held = [bits for _, bits, _ in group.rows]
         if not group.bits:
             return [], []
-        if not memory.kinds:
+        if memory.choice in ("reset", frozenset()):
             # While nothing has been written, any position may win, so those that keep offer the initial value.
             number = {memory.initial: 0}
             steps = zip(memory.keeps, memory.adds, strict=True)
@@ -122,13 +122,17 @@ class _Spelling:
             meaning = f"({value.label}) at the " + (f"last ({key.label})" if keeps.any() else "previous position")
             return [builder.fetch(SINCE, key, value, 0, meaning)], [np.array([number[bits] for bits in held])]
         signals, columns = [], []
-        for state in members(group.bits):
-            adds = np.array([bits >> state & 1 for bits in memory.adds])
-            event = self._among(received, adds, f"state {state} is ruled out for {label}")
-            meaning = f"({self._symbols(memory.kinds)}) since ({event.label})"
+        for bit in members(group.bits):
+            adds = np.array([bits >> bit & 1 for bits in memory.adds])
+            if isinstance(memory.choice, frozenset):
+                holding, role = self._symbols(memory.choice), f"state {bit} is ruled out for {label}"
+            else:
+                holding, role = "true", f"{received.label} is {bit}"
+            event = self._among(received, adds, role)
+            meaning = f"({holding}) since ({event.label})"
             key = self._among(received, adds | ~keeps, f"key of {meaning}")
             signals.append(builder.fetch(SINCE, key, event, 0, meaning))
-            columns.append(np.array([bits >> state & 1 for bits in held]))
+            columns.append(np.array([bits >> bit & 1 for bits in held]))
         return signals, columns
 
     def _among(self, step: Signal, values: Ints | Bools, role: str) -> Signal:

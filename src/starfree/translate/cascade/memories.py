@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from starfree.translate.cascade.graph import Automaton, Graph, components, members, set_of
+
+# Which memory: the last reset, the edges seen, or the states ruled out while only these kinds came.
+Choice: TypeAlias = Literal["reset", "seen"] | frozenset[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +21,7 @@ class Memory:
     initial: int
     keeps: list[bool]  # [edge]
     adds: list[int]  # [edge]
-    kinds: frozenset[int] | None  # those that keep a memory of ruled-out states; None for a memory of resets
+    choice: Choice
 
 
 class CounterFound(Exception):
@@ -54,7 +58,7 @@ def last_reset(graph: Graph) -> Memory:
         0 if held else set_of(map(number[target].__getitem__, members(outcome)))
         for (_, _, target), outcome, held in zip(graph.edges, outcomes, holds, strict=True)
     ]
-    return Memory(1 << number[0][0], holds, adds, None)
+    return Memory(1 << number[0][0], holds, adds, "reset")
 
 
 def _number_states(graph: Graph, holds: list[bool]) -> list[dict[int, int]]:
@@ -80,6 +84,16 @@ def _number_states(graph: Graph, holds: list[bool]) -> list[dict[int, int]]:
                     moved = next(a for a, b in zip(carried, in_order[target], strict=True) if a != b)
                     raise CounterFound(holding, target, moved)
     return [{state: number for number, state in enumerate(in_order[node])} for node in range(len(graph.nodes))]
+
+
+def edges_seen(graph: Graph) -> Memory:
+    """A bit for each edge that can change the state: whether it has been walked.
+
+    This keeps what rules out no state yet, but will later, as the order of two symbols does for a subsequence.
+    """
+    steps = graph.automaton.steps
+    moves = [any(steps[kind][q] != q for q in members(graph.nodes[source][1])) for source, kind, _ in graph.edges]
+    return Memory(0, [True] * len(moves), [moving << edge for edge, moving in enumerate(moves)], "seen")
 
 
 class RuledOut:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from starfree.translate.cascade.graph import START, Graph
 from starfree.translate.cascade.memories import Memory
 
-_MAX_BITS = 256
+_MAX_BITS = 1024
 
 
 class OutOfEffort(Exception):
@@ -73,7 +73,7 @@ class LayerDraft:
             return None
         if all(states == self._nodes[node][1] for (node, _), states in entries.items()):
             return False
-        bits = _telling_bits(entries, self._effort, all_or_none=memory.kinds is None)
+        bits = _telling_bits(entries, self._effort, all_or_none=memory.choice == "reset")
         if bits is None:
             return False
         known = {(node, held & bits): states for (node, held), states in entries.items()}

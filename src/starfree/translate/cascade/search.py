@@ -1,6 +1,6 @@
 """Looks for the cascade with the fewest layers, and then for the smallest of that depth.
 
-One memory of resets in each layer always succeeds, but can waste depth. Memories of ruled-out states add heads
+One memory of resets in each layer always succeeds, but can waste depth. The other memories add heads
 to a layer, under several recipes. The search is deterministic, and bounded by steps taken.
 """
 
@@ -12,16 +12,12 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 from starfree.core.arrays import Ints
 from starfree.core.budget import Budget, OverBudget
 from starfree.translate.cascade.graph import Automaton, Graph
-from starfree.translate.cascade.memories import RuledOut, last_reset
+from starfree.translate.cascade.memories import Choice, Memory, RuledOut, edges_seen, last_reset
 from starfree.translate.cascade.narrowing import Effort, Layer, LayerDraft, OutOfEffort
-
-# The kinds that keep a memory of ruled-out states, or None for the memory of resets.
-Choice: TypeAlias = frozenset[int] | None
 
 _SEARCH_STEPS = 2_500_000  # for each recipe
 _PRUNING_STEPS = 4_000_000
@@ -64,7 +60,7 @@ class Cascade:
 
 def plain_cascade(automaton: Automaton, modulus: int) -> Cascade:
     """One head in each layer. Raises CounterFound if there is no cascade with this modulus."""
-    cascade = _Builder(automaton, modulus).build(itertools.repeat([None]), math.inf, math.inf, Effort(math.inf))
+    cascade = _Builder(automaton, modulus).build(itertools.repeat(["reset"]), math.inf, math.inf, Effort(math.inf))
     assert cascade is not None
     return cascade
 
@@ -78,7 +74,9 @@ def shallowest_cascade(transitions: Ints, colours: Ints, modulus: int, budget: B
     best = builders[0].attempt(*recipes.pop(0), math.inf) if recipes else None
     for builder in builders:
         plain = (
-            plain_cascade(builder.automaton, modulus) if best is None else builder.attempt([None], math.inf, best.depth)
+            plain_cascade(builder.automaton, modulus)
+            if best is None
+            else builder.attempt(["reset"], math.inf, best.depth)
         )
         best = plain if best is None or (plain and plain.cost < best.cost) else best
     assert best is not None
@@ -92,13 +90,20 @@ def _recipes(kinds: range) -> Iterator[tuple[list[Choice], float]]:
     """The memories that each layer tries, in order, and the cap on one memory's entries."""
     everything = frozenset(kinds)
     yield [everything], 10_000
-    usual = [everything, None, *(everything - {k} for k in kinds), *(frozenset({k}) for k in kinds), frozenset()]
+    usual: list[Choice] = [
+        everything,
+        "reset",
+        *(everything - {k} for k in kinds),
+        *(frozenset({k}) for k in kinds),
+        frozenset(),
+    ]
     usual = list(dict.fromkeys(usual))
     yield usual, 1_000
     yield usual, 10_000
     if 3 < len(kinds) <= _MAX_KINDS_FOR_SUBSETS:
         subsets = (frozenset(chosen) for size in kinds for chosen in itertools.combinations(kinds, size))
         yield list(dict.fromkeys([*usual, *subsets])), 1_000
+    yield ["seen"], 10_000
 
 
 class _Builder:
@@ -159,10 +164,9 @@ class _Builder:
         """None if no memory tells anything."""
         draft = LayerDraft(graph, effort)
         layer = None
-        for kinds in choices:
+        for choice in choices:
             effort.spend(len(graph.edges) * (2 + self.automaton.set_bytes // 40))
-            memory = last_reset(graph) if kinds is None else self._ruled_out.memory(graph, kinds)
-            added = draft.narrow(memory, cap)
+            added = draft.narrow(self._memory(graph, choice), cap)
             self._hit_cap |= added is None
             if added:
                 layer = draft.finish()
@@ -170,10 +174,18 @@ class _Builder:
                     break
         return layer
 
+    def _memory(self, graph: Graph, choice: Choice) -> Memory:
+        if isinstance(choice, frozenset):
+            return self._ruled_out.memory(graph, choice)
+        if choice == "seen":
+            self.automaton.budget.check(len(graph.edges), "edges", len(graph.edges) / 8)
+            return edges_seen(graph)
+        return last_reset(graph)
+
 
 def _settled(graph: Graph) -> bool:
     return graph.settles_colour() and (graph.automaton.sink is None or graph.sinking_edges() is not None)
 
 
 def _plan(cascade: Cascade) -> list[list[Choice]]:
-    return [[group.memory.kinds for group in layer.groups] for layer in cascade.layers]
+    return [[group.memory.choice for group in layer.groups] for layer in cascade.layers]
