@@ -112,6 +112,8 @@ def test_an_open_formula_has_no_language_and_needs_positions_inside_the_string()
             spec.accepts(string)
     with pytest.raises(sf.BadInput, match="counted from 0"):
         fo("Q_a(x)", at={"x": -1})
+    with pytest.raises(sf.BadInput, match="maps variables to positions"):
+        fo("Q_a(x)", at="x=0")
 
 
 def test_long_strings_run_by_the_automaton():

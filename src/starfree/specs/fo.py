@@ -25,6 +25,8 @@ class FoSpec(LogicSpec):
     """An open formula has no language, so it can only be run."""
 
     def __init__(self, name: str, text: str, alphabet: Alphabet | None, *, at: Mapping[str, int] | None = None) -> None:
+        if not isinstance(at, Mapping | None):
+            raise BadInput(f"`at` maps variables to positions, as in at={{'x': 0}}, and is not a {type(at).__name__}")
         for variable, position in (at or {}).items():
             if not isinstance(variable, str) or not isinstance(position, Integral) or position < 0:
                 raise BadInput(f"--at gives each variable a position counted from 0, not {variable}={position!r}")
