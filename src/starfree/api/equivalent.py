@@ -113,4 +113,8 @@ def _smallest_form(spec: Spec, budget: Budget) -> Dfa | Program | Nfa:
     """The DFA if it is small or there is nothing else, and otherwise what the notation spells out."""
     with contextlib.suppress(OverBudget):
         return spec.dfa(budget.at_most(_FIRST_EXPLICIT_MEGABYTES))
+    with contextlib.suppress(OverBudget):
+        # The NFA comes before the Program, so that `--verify` also checks the step from one to the other.
+        if nfa := spec.nondeterministic(budget.at_most(_FIRST_EXPLICIT_MEGABYTES)):
+            return nfa
     return spec.compact_program(budget) or spec.nondeterministic(budget) or spec.dfa(budget)

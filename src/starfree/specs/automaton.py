@@ -9,12 +9,13 @@ from starfree.core.arrays import Ints
 from starfree.core.automata import Dfa, Nfa
 from starfree.core.budget import Budget
 from starfree.core.errors import BadInput
+from starfree.core.program import Program
 from starfree.run.lazy_dfa import LazyDfa
-from starfree.specs.base import Spec
+from starfree.specs.regular import RegularSpec
 from starfree.translate.nfa_to_dfa import Subsets, completed, is_deterministic, nfa_to_dfa
 
 
-class AutomatonSpec(Spec):
+class AutomatonSpec(RegularSpec):
     def __init__(self, name: str, nfa: Nfa) -> None:
         super().__init__(name, nfa.alphabet, fixed=True)
         self.nfa = nfa
@@ -39,6 +40,11 @@ class AutomatonSpec(Spec):
 
     def nondeterministic(self, budget: Budget) -> Nfa:
         return self.nfa
+
+    def state_by_state(self, budget: Budget) -> Program | None:
+        from starfree.translate.nfa_to_program import nfa_to_program
+
+        return nfa_to_program(self.nfa, budget)
 
     def as_given(self, budget: Budget | None = None) -> Dfa:
         """This very DFA, with a sink for its missing arrows, and with no state dropped or merged."""

@@ -9,14 +9,16 @@ from starfree.core.alphabet import Alphabet
 from starfree.core.arrays import Ints
 from starfree.core.automata import Dfa, Nfa
 from starfree.core.budget import Budget
+from starfree.core.program import Program
 from starfree.run.regex import Matcher
-from starfree.specs.base import Spec, choose_alphabet
+from starfree.specs.base import choose_alphabet
+from starfree.specs.regular import RegularSpec
 from starfree.syntax.errors import shorten
 from starfree.syntax.regex import parse_regex
 from starfree.translate.regex_to_dfa import regex_to_dfa, regex_to_nfa
 
 
-class RegexSpec(Spec):
+class RegexSpec(RegularSpec):
     def __init__(self, name: str, text: str, alphabet: Alphabet | None = None) -> None:
         self.text = text
         self.regex, mentioned = parse_regex(name, text)
@@ -39,6 +41,11 @@ class RegexSpec(Spec):
 
     def nondeterministic(self, budget: Budget) -> Nfa:
         return regex_to_nfa(self.regex, self.alphabet, budget)
+
+    def state_by_state(self, budget: Budget) -> Program | None:
+        from starfree.translate.nfa_to_program import regex_to_program
+
+        return regex_to_program(self.regex, self.alphabet, budget)
 
     def read_over(self, alphabet: Alphabet) -> RegexSpec:
         return RegexSpec(self.name, self.text, alphabet)

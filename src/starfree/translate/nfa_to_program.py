@@ -1,0 +1,132 @@
+"""NFA → Program without the subset construction, where the only cycles are self-loops.
+
+A state is active before a position if it was entered, and has looped on every symbol since. That is one `j<i`
+rightmost head, which reads only earlier states. So `.*a.{39}` takes 39 heads, where its DFA has 2⁴⁰ states.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from starfree.core.alphabet import Alphabet
+from starfree.core.automata import EPSILON, Nfa
+from starfree.core.budget import Budget
+from starfree.core.builder import ProgramBuilder
+from starfree.core.dag import postorder
+from starfree.core.heads import SINCE
+from starfree.core.program import Program, Signal
+from starfree.core.regex import Complement, Intersection, Regex, Union
+from starfree.translate.regex_to_dfa import regex_to_nfa
+
+_Arrivals = dict[int, dict[int, set[int]]]  # [target][source] → symbols
+
+
+def nfa_to_program(nfa: Nfa, budget: Budget) -> Program | None:
+    """None if an accepted string can go round a cycle of several states."""
+    spelling = _Spelling(nfa.alphabet, budget)
+    verdict = spelling.automaton(nfa)
+    return None if verdict is None else Program(nfa.alphabet, *verdict)
+
+
+def regex_to_program(regex: Regex, alphabet: Alphabet, budget: Budget) -> Program | None:
+    """The outermost `~`, `&` and `|` become tables, so that their operands need no DFA either."""
+    spelling = _Spelling(alphabet, budget)
+    signals: dict[Regex, Signal] = {}
+    for node in postorder([regex], _operands):
+        operands = [signals[part] for part in _operands(node)]
+        if isinstance(node, Complement):
+            signals[node] = spelling.builder.relabel(operands[0], [1, 0], 2, f"!({operands[0].label[:60]})")
+        elif operands:
+            signals[node] = spelling.join(min if isinstance(node, Intersection) else max, operands, "a part matches")
+        elif verdict := spelling.automaton(regex_to_nfa(node, alphabet, budget)):
+            signals[node] = verdict[0]
+        else:
+            return None
+    return Program(alphabet, signals[regex], regex.nullable)
+
+
+def _operands(node: Regex) -> tuple[Regex, ...]:
+    return node.parts if isinstance(node, Complement | Intersection | Union) else ()
+
+
+class _Spelling:
+    def __init__(self, alphabet: Alphabet, budget: Budget) -> None:
+        self.builder = ProgramBuilder(alphabet)
+        self._budget = budget
+        self._states = 0  # spelled so far, over all automata; labels call each a stage
+
+    def automaton(self, nfa: Nfa) -> tuple[Signal, bool] | None:
+        """Whether it accepts the prefix that ends at each position, and whether it accepts the empty string."""
+        initial, arrivals = _without_epsilon(nfa, self._budget)
+        accepting = sorted(nfa.accepting)
+        before: dict[int, Signal] = {}
+        after: dict[int, Signal] = {}
+        for state in postorder(accepting, lambda target: arrivals[target]):
+            sources = arrivals[state]
+            if any(source not in before for source in sources if source != state):
+                return None
+            self._states += 1
+            self._budget.check(self._states, "states to give a head", 4000 + 16 * len(nfa.alphabet))
+            name = f"stage {self._states}"
+            ways = [
+                self.builder.apply(min, before[source], self._among(symbols), label=f"a way into {name}")
+                for source, symbols in sources.items()
+                if source != state
+            ]
+            enters, loops = self.join(max, ways, f"enters {name}"), self._among(sources.get(state, set()))
+            before[state] = self._active_before(enters, loops, state in initial, f"in {name} before this position")
+            stays = self.builder.apply(min, loops, before[state], label=f"stays in {name}")
+            after[state] = self.builder.apply(max, enters, stays, label=name)
+        return self.join(max, [after[state] for state in accepting], "accept"), not initial.isdisjoint(accepting)
+
+    def join(self, connective: Callable[[int, int], int], signals: Sequence[Signal], label: str) -> Signal:
+        """A balanced tree of `min` or `max`. With no signals it is false."""
+        level = list(signals) or [self.builder.constant(0)]
+        while len(level) > 1:
+            pairs = zip(level[::2], level[1::2], strict=False)
+            level = [self.builder.apply(connective, *pair, label=label) for pair in pairs] + level[len(level) & ~1 :]
+        return level[0]
+
+    def _active_before(self, enters: Signal, loops: Signal, initial: bool, label: str) -> Signal:
+        # The nearest position that enters the state or fails to loop decides. If there is none, all of them loop
+        # and none enters, so whichever wins offers `initial`.
+        key = self.builder.apply(lambda enters, loops: enters or not loops, enters, loops, label=f"key of {label}")
+        value = self.builder.apply(max, enters, loops, label=f"value of {label}") if initial else enters
+        return self.builder.fetch(SINCE, key, value, int(initial), label)
+
+    def _among(self, symbols: set[int]) -> Signal:
+        alphabet, listed = self.builder.alphabet, sorted(symbols)
+        label = "|".join(alphabet.decode(listed[:8])) + "|…" * (len(listed) > 8)
+        return self.builder.relabel(self.builder.symbol, np.isin(np.arange(len(alphabet)), listed), 2, label)
+
+
+def _without_epsilon(nfa: Nfa, budget: Budget) -> tuple[set[int], _Arrivals]:
+    """The start states and the reachable arrows, each extended by all the ε-arrows that can follow it."""
+    budget.check(len(nfa.arrows), "arrows", 300)
+    free: dict[int, list[int]] = defaultdict(list)
+    reading: _Arrivals = defaultdict(lambda: defaultdict(set))  # here [source][target]
+    for source, symbol, target in nfa.arrows.tolist():
+        if symbol == EPSILON:
+            free[source].append(target)
+        else:
+            reading[source][target].add(symbol)
+
+    def closure(states: Iterable[int]) -> list[int]:
+        return postorder(states, free.__getitem__)
+
+    initial = closure(nfa.starts)
+    arrivals: _Arrivals = defaultdict(lambda: defaultdict(set))
+    reached, seen, arrows = list(initial), set(initial), 0
+    for source in reached:
+        for first, symbols in reading[source].items():
+            targets = closure([first])
+            arrows += len(targets)
+            budget.check(arrows, "arrows without ε", 4000 + 100 * len(symbols))
+            for target in targets:
+                arrivals[target][source] |= symbols
+            reached += [target for target in targets if target not in seen]
+            seen.update(targets)
+    return set(initial), arrivals
