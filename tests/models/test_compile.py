@@ -281,4 +281,4 @@ def test_the_same_input_gives_the_same_file(tmp_path):
 
 def test_a_budget_ends_in_unknown():
     with pytest.raises(sf.Unknown, match="--budget"):
-        sf.compile("re:[ab]*a[ab]{15}", budget=Budget(1))
+        sf.compile("re:(ab)*c.*a.{15}", budget=Budget(1))  # the cycle leaves no way round the DFA
