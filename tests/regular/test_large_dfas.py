@@ -21,6 +21,7 @@ def assert_program_matches(program, reference, tmp_path):
     for string in strings(model.alphabet, 5, shortest=5):
         expected = [reference.accepts(string[:end]) for end in range(1, 6)]
         assert [logit[0] >= 0 for logit in naive.logits(string)] == expected, (reference, string)
+    return model
 
 
 def load_automaton(automaton, tmp_path):
@@ -34,8 +35,8 @@ def test_random_regexes_match_their_definition(tmp_path):
         regex = random_regex(rng, size=rng.randint(1, 7))
         spec = sf.load("re:" + regex.text, "a,b")
         if program := spec.state_by_state(Budget()):
-            assert_program_matches(program, regex, tmp_path)
-            assert sf.equivalent(Model(program_to_weights(program, Budget())), spec), regex.text
+            model = assert_program_matches(program, regex, tmp_path)
+            assert sf.equivalent(model, spec), regex.text
             built += 1
     assert 35 < built < 70
 

@@ -14,6 +14,12 @@ from starfree.core.heads import SINCE, Head
 from starfree.core.program import Attention, PositionTest, Predicate, Residue, Signal, Symbol, Table
 
 _S = TypeVar("_S", bound=Signal)
+_MAX_LISTED = 8
+
+
+def abridged(items: Sequence[str], separator: str) -> str:
+    """A list that is short enough for a label."""
+    return separator.join([*items[:_MAX_LISTED], "…"] if len(items) > _MAX_LISTED else items)
 
 
 def constant_value(signal: Signal) -> int | None:
@@ -130,14 +136,15 @@ class ProgramBuilder:
         """An attention with no query, which prefers the positions where the Boolean `key` holds."""
         return self.attention(head, self.constant(0, 1), key, [[0, 1]], value, default, label)
 
-    def since(self, holding: Signal, event: Signal, head: Head = SINCE, label: str = "") -> Signal:
+    def since(self, holding: Signal, event: Signal, head: Head = SINCE, label: str = "", weak: bool = False) -> Signal:
         """`holding since event`; with another head, its non-strict form or its mirror image `until`.
 
-        The nearest position that has the event or breaks `holding` decides. If there is none, no position has
-        the event, so whichever one wins gives false.
+        The nearest position that has the event or breaks `holding` decides. If there is none, every position
+        is holding and none has the event, so whichever one wins gives false, or true if the operator is `weak`.
         """
         key = self.apply(lambda p, q: q or not p, holding, event, label=f"key of {label}")
-        return self.fetch(head, key, event, 0, label)
+        value = self.apply(max, event, holding, label=f"value of {label}") if weak else event
+        return self.fetch(head, key, value, int(weak), label)
 
     def _shared(self, identity: Hashable, make: Callable[[], _S]) -> _S:
         if identity not in self._made:

@@ -5,14 +5,14 @@ Only `j<i` rightmost heads with no query are used, and positions only if the lan
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from starfree.core.arrays import Bools, Ints, renumber_jointly
 from starfree.core.automata import Dfa
 from starfree.core.budget import Budget
-from starfree.core.builder import ProgramBuilder
+from starfree.core.builder import ProgramBuilder, abridged
 from starfree.core.errors import NotExpressible
 from starfree.core.heads import SINCE
 from starfree.core.program import Program, Signal, Table
@@ -22,7 +22,6 @@ from starfree.translate.cascade.search import Cascade, shallowest_cascade
 from starfree.translate.counters import find_counters
 
 _MAX_LABELLED_EDGES = 64
-_MAX_LISTED = 8
 
 
 def dfa_to_program(
@@ -146,7 +145,7 @@ class _Spelling:
         if len(graph.edges) > _MAX_LABELLED_EDGES:
             return []
         periodic = len(self._cascade.initial.nodes) > 1
-        sets = ["{" + _listed([str(state) for state in members(states)], ",") + "}" for _, states in graph.nodes]
+        sets = ["{" + abridged([str(state) for state in members(states)], ",") + "}" for _, states in graph.nodes]
         return [
             f"{sets[source]} –{self._symbols({kind})}→ {sets[target]}" + f" at {graph.nodes[source][0]}" * periodic
             for source, kind, target in graph.edges
@@ -155,8 +154,4 @@ class _Spelling:
     def _symbols(self, kinds: frozenset[int] | set[int]) -> str:
         if len(kinds) == len(self._automaton.kinds):
             return "true"
-        return _listed(self._dfa.alphabet.decode(np.flatnonzero(np.isin(self._automaton.kind_of, list(kinds)))), "|")
-
-
-def _listed(items: Sequence[str], separator: str) -> str:
-    return separator.join([*items[:_MAX_LISTED], "…"] if len(items) > _MAX_LISTED else items)
+        return abridged(self._dfa.alphabet.decode(np.flatnonzero(np.isin(self._automaton.kind_of, list(kinds)))), "|")

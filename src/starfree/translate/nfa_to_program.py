@@ -7,21 +7,21 @@ rightmost head, which reads only earlier states. So `.*a.{39}` takes 39 heads, w
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from starfree.core.alphabet import Alphabet
-from starfree.core.automata import EPSILON, Nfa
+from starfree.core.automata import Nfa
 from starfree.core.budget import Budget
-from starfree.core.builder import ProgramBuilder
+from starfree.core.builder import ProgramBuilder, abridged
 from starfree.core.dag import postorder
-from starfree.core.heads import SINCE
 from starfree.core.program import Program, Signal
 from starfree.core.regex import Complement, Intersection, Regex, Union
+from starfree.translate.nfa_to_dfa import Subsets
 from starfree.translate.regex_to_dfa import regex_to_nfa
 
-_Arrivals = dict[int, dict[int, set[int]]]  # [target][source] → symbols
+_Arrivals = dict[int, dict[int, list[int]]]  # [target][source] → symbols
 
 
 def nfa_to_program(nfa: Nfa, budget: Budget) -> Program | None:
@@ -76,8 +76,10 @@ class _Spelling:
                 for source, symbols in sources.items()
                 if source != state
             ]
-            enters, loops = self.join(max, ways, f"enters {name}"), self._among(sources.get(state, set()))
-            before[state] = self._active_before(enters, loops, state in initial, f"in {name} before this position")
+            enters, loops = self.join(max, ways, f"enters {name}"), self._among(sources.get(state, []))
+            before[state] = self.builder.since(
+                loops, enters, label=f"in {name} before this position", weak=state in initial
+            )
             stays = self.builder.apply(min, loops, before[state], label=f"stays in {name}")
             after[state] = self.builder.apply(max, enters, stays, label=name)
         return self.join(max, [after[state] for state in accepting], "accept"), not initial.isdisjoint(accepting)
@@ -90,43 +92,27 @@ class _Spelling:
             level = [self.builder.apply(connective, *pair, label=label) for pair in pairs] + level[len(level) & ~1 :]
         return level[0]
 
-    def _active_before(self, enters: Signal, loops: Signal, initial: bool, label: str) -> Signal:
-        # The nearest position that enters the state or fails to loop decides. If there is none, all of them loop
-        # and none enters, so whichever wins offers `initial`.
-        key = self.builder.apply(lambda enters, loops: enters or not loops, enters, loops, label=f"key of {label}")
-        value = self.builder.apply(max, enters, loops, label=f"value of {label}") if initial else enters
-        return self.builder.fetch(SINCE, key, value, int(initial), label)
-
-    def _among(self, symbols: set[int]) -> Signal:
-        alphabet, listed = self.builder.alphabet, sorted(symbols)
-        label = "|".join(alphabet.decode(listed[:8])) + "|…" * (len(listed) > 8)
-        return self.builder.relabel(self.builder.symbol, np.isin(np.arange(len(alphabet)), listed), 2, label)
+    def _among(self, symbols: list[int]) -> Signal:
+        alphabet = self.builder.alphabet
+        label = abridged(alphabet.decode(symbols), "|")
+        return self.builder.relabel(self.builder.symbol, np.isin(np.arange(len(alphabet)), symbols), 2, label)
 
 
 def _without_epsilon(nfa: Nfa, budget: Budget) -> tuple[set[int], _Arrivals]:
     """The start states and the reachable arrows, each extended by all the ε-arrows that can follow it."""
     budget.check(len(nfa.arrows), "arrows", 300)
-    free: dict[int, list[int]] = defaultdict(list)
-    reading: _Arrivals = defaultdict(lambda: defaultdict(set))  # here [source][target]
-    for source, symbol, target in nfa.arrows.tolist():
-        if symbol == EPSILON:
-            free[source].append(target)
-        else:
-            reading[source][target].add(symbol)
-
-    def closure(states: Iterable[int]) -> list[int]:
-        return postorder(states, free.__getitem__)
-
-    initial = closure(nfa.starts)
-    arrivals: _Arrivals = defaultdict(lambda: defaultdict(set))
-    reached, seen, arrows = list(initial), set(initial), 0
+    subsets = Subsets(nfa)
+    arrivals: _Arrivals = defaultdict(lambda: defaultdict(list))
+    reached, seen, pairs, arrows = list(subsets.start), set(subsets.start), 0, 0
     for source in reached:
-        for first, symbols in reading[source].items():
-            targets = closure([first])
-            arrows += len(targets)
-            budget.check(arrows, "arrows without ε", 4000 + 100 * len(symbols))
-            for target in targets:
-                arrivals[target][source] |= symbols
-            reached += [target for target in targets if target not in seen]
-            seen.update(targets)
-    return set(initial), arrivals
+        targets: set[int] = set()
+        for symbol in range(len(nfa.alphabet)):
+            for target in subsets.step([source], symbol):
+                arrivals[target][source].append(symbol)
+                targets.add(target)
+                arrows += 1
+        pairs += len(targets)
+        budget.check(pairs, "arrows without ε", 4000 + 100 * arrows / max(pairs, 1))
+        reached += targets - seen
+        seen |= targets
+    return set(subsets.start), arrivals
