@@ -33,8 +33,7 @@ class Prefixes:
         budget.check(dfa.states, "states", 250 + 50 * len(dfa.alphabet))
         self.rows: list[list[int]] = dfa.transitions.tolist()
         accepting = dfa.accepting.tolist()
-        # In a minimal DFA, only a rejecting sink has no way to acceptance.
-        live = [accepting[state] or set(row) != {state} for state, row in enumerate(self.rows)]
+        live = dfa.live().tolist()
         self._next = [
             Next(tuple(symbol for symbol, target in zip(dfa.alphabet, row, strict=True) if live[target]), end)
             for row, end in zip(self.rows, accepting, strict=True)

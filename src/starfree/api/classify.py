@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from starfree.analysis.classes import Classification, classify_dfa, with_given_dfa
-from starfree.core.budget import Budget
+from starfree.core.budget import OUT_OF_MEMORY, Budget
 from starfree.core.errors import BadInput, StarfreeError, Unknown, held_warnings, warn
 from starfree.formats.files import blaming
 from starfree.specs.base import Spec
@@ -113,7 +113,7 @@ def _attempt(spec: SpecLike, alphabet: AlphabetLike, as_given: bool, budget: Bud
         except StarfreeError as error:
             failure = error.with_traceback(None)  # the frames may hold large automata
         except MemoryError:
-            failure = Unknown("the machine ran out of memory before the budget did; a lower --budget stops sooner")
+            failure = Unknown(OUT_OF_MEMORY)
     vars(failure)["spec"] = name_of(spec)
     return failure, remarks
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import typer
 
-from starfree.core.budget import Budget
+from starfree.core.budget import OUT_OF_MEMORY, Budget
 from starfree.core.errors import BadInput, NotExpressible, Unknown
 
 NO, BAD_INPUT, UNKNOWN, FAULT = 1, 2, 3, 4
@@ -46,7 +46,7 @@ def report_failure(error: Exception, spec: str | None = None, as_json: bool = Fa
     if isinstance(error, OSError) and error.errno in _STREAM_FAILURES:
         raise error
     if isinstance(error, MemoryError):
-        error = Unknown("the machine ran out of memory before the budget did; a lower --budget stops sooner")
+        error = Unknown(OUT_OF_MEMORY)
     if isinstance(error, NotExpressible):
         status, kind, message = NO, "NotExpressible", f"no: {error}"
     elif isinstance(error, BadInput):

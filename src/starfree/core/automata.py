@@ -22,6 +22,11 @@ class Dfa:
     def states(self) -> int:
         return len(self.accepting)
 
+    def live(self) -> Bools:
+        """All but the rejecting sinks. In a minimal DFA, these are the states with a way to acceptance."""
+        live: Bools = self.accepting | (self.transitions != np.arange(self.states)[:, None]).any(axis=1)
+        return live
+
     def over(self, alphabet: Alphabet) -> Dfa:
         """The same strings over a larger or reordered alphabet. New symbols lead to a new rejecting sink."""
         if alphabet == self.alphabet:

@@ -9,6 +9,7 @@ from numbers import Real
 from starfree.core.errors import BadInput, Unknown
 
 DEFAULT_MEGABYTES = 2000
+OUT_OF_MEMORY = "the machine ran out of memory before the budget did; a lower --budget stops sooner"
 
 
 class OverBudget(Unknown):

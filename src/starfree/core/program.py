@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from starfree.core.alphabet import Alphabet
-from starfree.core.arrays import Ints, renumber_jointly, smallest
+from starfree.core.arrays import Bools, Ints, renumber_jointly, smallest
 from starfree.core.dag import fold, postorder
 from starfree.core.heads import Head
 
@@ -110,6 +110,11 @@ class Attention(Signal):
     @property
     def value(self) -> Signal:
         return self.inputs[2]
+
+
+def truth_values(test: PositionTest, length: int) -> Bools:
+    """Where a Python predicate holds in a string of this length."""
+    return np.fromiter((bool(test(length, position)) for position in range(length)), dtype=bool, count=length)
 
 
 def inputs_of(signal: Signal) -> tuple[Signal, ...]:

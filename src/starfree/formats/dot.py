@@ -14,6 +14,7 @@ from starfree.core.errors import BadInput, warn
 from starfree.formats.arrows import Arrows
 from starfree.syntax.dot import Attributes, Edge, Graph, parse_dot
 from starfree.syntax.errors import error_at
+from starfree.syntax.words import quoted
 
 _EPSILONS = ("ε", "ϵ", "<eps>")
 _LIKELY_EPSILONS = ("λ", "eps", "epsilon")
@@ -163,5 +164,5 @@ def _written(symbol: str) -> str:
     """A symbol inside a label, such that Graphviz draws it as text and `read_dot` gets it back."""
     is_plain = symbol.isprintable() and re.fullmatch(r'\w+|[^\s,"]', symbol)
     if not is_plain or symbol in _EPSILONS + _LIKELY_EPSILONS:
-        symbol = json.dumps(symbol, ensure_ascii=not symbol.isprintable())
+        symbol = quoted(symbol)
     return symbol.replace("&", "&amp;").replace("\\", "\\\\").replace('"', '\\"')

@@ -56,7 +56,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             yield Path(path)  # a device or pipe has no contents to protect, and must not be replaced
             return
         target = Path(os.path.realpath(path))
-        draft = target.parent / f".starfree-{uuid.uuid4().hex}{target.suffix}"
+        draft = _draft_beside(target)
         try:
             yield draft
             if target.exists():
@@ -75,7 +75,7 @@ def creating_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
             raise BadInput(f"{path} already exists; name a new or empty folder, or remove it first")
         if target == Path.cwd():
             raise BadInput("the current folder cannot be replaced; name a new one")
-        draft = target.parent / f".starfree-{uuid.uuid4().hex}"
+        draft = _draft_beside(target)
         try:
             draft.mkdir()
             yield draft
@@ -93,7 +93,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         if Path(path).is_dir():
             raise BadInput(f"cannot write {path}: it is a folder")
         if not (Path(path).is_char_device() or Path(path).is_fifo()):
-            draft = Path(os.path.realpath(path)).parent / f".starfree-{uuid.uuid4().hex}"
+            draft = _draft_beside(Path(os.path.realpath(path)))
             draft.touch()
             draft.unlink()
 
@@ -102,6 +102,11 @@ def check_not_the_spec(path: str | os.PathLike[str], spec_name: str) -> None:
     """Refuse to put another kind of content in place of the file that the language came from."""
     if os.path.isfile(spec_name) and os.path.realpath(spec_name) == os.path.realpath(path):
         raise BadInput(f"the output would overwrite {path}, which is the file of the SPEC; name another")
+
+
+def _draft_beside(target: Path) -> Path:
+    """In the same folder, so that renaming it is atomic."""
+    return target.parent / f".starfree-{uuid.uuid4().hex}{target.suffix}"
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:

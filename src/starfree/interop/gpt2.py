@@ -21,12 +21,13 @@ import safetensors.numpy
 from starfree.core.arrays import Floats
 from starfree.core.budget import Budget
 from starfree.core.transformer import Layer, Transformer
+from starfree.core.widening import widened
+from starfree.interop.arrays import padded, single
 from starfree.interop.bounds import Box, after_attention, after_mlp, power_of_two_above
 from starfree.interop.cards import gpt2_card
 from starfree.interop.softmax import Bounded
 from starfree.interop.stock import Linear, Shape, Stock
 from starfree.interop.tokenizer import tokenizer_files
-from starfree.interop.widening import padded, single, widen
 
 _GAIN = 2.0**40
 # With T = Σ|x|, a mean by summing or by Welford's method is off by under 2T roundoffs, and subtracting it costs at most
@@ -74,7 +75,7 @@ def _config(stock: Stock, shape: Shape) -> dict[str, Any]:
 
 def _balanced(source: Bounded) -> Bounded:
     """The model with a last dimension that keeps the sum of all of them at 0."""
-    model = widen(source.model, source.model.width + 1)
+    model = widened(source.model, 0, 1, float)
     writers = [model.W_E, *model.positions]
     for layer in model.layers:
         writers += [layer.attn.W_O] if layer.attn else []

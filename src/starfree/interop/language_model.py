@@ -18,9 +18,10 @@ from starfree.core.automata import Dfa
 from starfree.core.budget import Budget
 from starfree.core.errors import BadInput
 from starfree.core.transformer import Layer, Mlp, Transformer
+from starfree.core.widening import widened
+from starfree.interop.arrays import padded
 from starfree.interop.bounds import Box, after_mlp
 from starfree.interop.softmax import Bounded
-from starfree.interop.widening import padded, widen
 from starfree.translate.dfa_to_program import dfa_to_program
 from starfree.translate.program_to_weights import program_to_weights
 
@@ -39,7 +40,7 @@ class LanguageModel:
         """Give the model logits for the symbols, the start token and the end token."""
         width, kinds = source.model.width, self.place_values.shape[1]
         late, blocked = width, width + 1 + np.arange(kinds)
-        model = widen(source.model, width + 1 + kinds)
+        model = widened(source.model, 0, 1 + kinds, float)
         counts = np.arange(1, max_length + self.overrun + 2)
         positions = model.positions[0][(counts - 1) % len(model.positions[0])]
         positions[:, late] = np.maximum(counts - max_length, 0)

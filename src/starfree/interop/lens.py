@@ -9,10 +9,10 @@ import safetensors.numpy
 
 from starfree.core.arrays import Floats
 from starfree.core.budget import Budget
+from starfree.interop.arrays import single
 from starfree.interop.cards import lens_card
 from starfree.interop.stock import Stock
 from starfree.interop.tokenizer import tokenizer_files
-from starfree.interop.widening import single
 
 _SCALE = 2.0  # TransformerLens insists on dividing the scores by something, and √d_head would round
 _MODULES = {"q": "attn.q", "k": "attn.k", "v": "attn.v", "o": "attn.o", "in": "mlp.in", "out": "mlp.out"}

@@ -20,8 +20,9 @@ import numpy as np
 from starfree.core.arrays import Floats, Ints
 from starfree.core.heads import Head
 from starfree.core.transformer import Labels, Layer, Mlp, SelfAttention, Transformer
+from starfree.core.widening import widened
+from starfree.interop.arrays import padded
 from starfree.interop.bounds import Box, after_attention, after_mlp, power_of_two_above, score_bounds
-from starfree.interop.widening import padded, widen
 
 _LEAD = 128.0
 _CAUSAL = Head("j<=i")
@@ -53,7 +54,7 @@ class _Softener:
         self.one, self.start, self.high, self.low, self.parity, self.scratch = range(model.width, model.width + 6)
         self.copied = [self._read_by_strict_heads(layer.attn) for layer in model.layers]
         self.width = self.scratch + max(map(len, self.copied), default=0)
-        self.model = widen(model, self.width)
+        self.model = widened(model, 0, self.width - model.width, float)
         self.tokens, self.positions = self._embeddings()
         by_token, by_position = (Box.around(table[:, model.width :]) for table in (self.tokens, self.positions))
         beyond = by_token.plus(by_position, "a position")

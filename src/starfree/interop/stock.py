@@ -14,12 +14,12 @@ from starfree.core.budget import Budget
 from starfree.core.errors import BadInput
 from starfree.core.transformer import Layer, Mlp, Transformer
 from starfree.exact.network import heads_side_by_side
+from starfree.interop.arrays import padded
 from starfree.interop.bounds import Inexact
 from starfree.interop.positions import fold_positions
 from starfree.interop.ranges import candidate_boxes
 from starfree.interop.softmax import Bounded, soften
 from starfree.interop.tokenizer import Vocabulary
-from starfree.interop.widening import padded
 from starfree.specs.base import Spec
 from starfree.specs.model import Model
 

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from starfree.core.alphabet import Alphabet
+from starfree.core.alphabet import Alphabet, attaches
 from starfree.core.errors import BadInput
 
 _WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
@@ -62,7 +62,7 @@ def tokenizer_files(vocabulary: Vocabulary, max_tokens: int) -> dict[str, str]:
     )
     if alphabet.single_characters:
         tokenizer.decoder = decoders.Fuse()
-    if not alphabet.single_characters or not any(map(_can_fuse, alphabet)):
+    if not alphabet.single_characters or not any(map(attaches, alphabet)):
         tokenizer.normalizer = normalizers.NFC()
     settings = {
         "tokenizer_class": "PreTrainedTokenizerFast",
@@ -90,10 +90,5 @@ def _escaped(text: str) -> str:
     return "".join(rf"\x{{{ord(character):x}}}" for character in text)
 
 
-def _can_fuse(character: str) -> bool:
-    """Whether NFC might join it to the one before: a combining mark, or a Hangul vowel or final."""
-    return unicodedata.category(character).startswith("M") or "\u1160" <= character <= "\u11ff"
-
-
 def _is_inert(character: str) -> bool:
-    return character.isprintable() and unicodedata.is_normalized("NFC", character) and not _can_fuse(character)
+    return character.isprintable() and unicodedata.is_normalized("NFC", character) and not attaches(character)

@@ -9,7 +9,7 @@ import numpy as np
 from starfree.core.alphabet import Alphabet
 from starfree.core.arrays import Bools, Ints
 from starfree.core.formula import Formula
-from starfree.core.program import PositionTest
+from starfree.core.program import PositionTest, truth_values
 
 
 def atom_values(atom: Formula, alphabet: Alphabet, indexes: Ints, predicates: Mapping[str, PositionTest]) -> Bools:
@@ -18,8 +18,7 @@ def atom_values(atom: Formula, alphabet: Alphabet, indexes: Ints, predicates: Ma
     if atom.op == "symbol":
         return np.equal(indexes, alphabet.indexes[atom.data[0]])
     if atom.op == "predicate":
-        test = predicates[atom.data[0]]
-        return np.fromiter((bool(test(length, position)) for position in range(length)), dtype=bool, count=length)
+        return truth_values(predicates[atom.data[0]], length)
     values = np.full(length, atom.op == "true")
     if atom.op == "mod":
         values[atom.data[1] :: atom.data[0]] = True

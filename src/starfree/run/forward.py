@@ -15,6 +15,7 @@ import numpy as np
 
 from starfree.core.arrays import Floats, Ints, renumber, renumber_jointly, smallest
 from starfree.core.budget import Budget
+from starfree.core.program import truth_values
 from starfree.exact.decisions import Margins, distinct, settled_logits
 from starfree.exact.network import Block, Network, quietly
 from starfree.exact.vectors import Vectors
@@ -95,7 +96,7 @@ def _stages(network: Network, indexes: Ints, budget: Budget) -> Iterator[Stage]:
     features = [
         indexes,
         *(np.arange(length) % len(table) for table in network.model.positions),
-        *(np.array([bool(p.test(length, i)) for i in range(length)], dtype=np.uint8) for p in network.model.predicates),
+        *(truth_values(p.test, length).astype(np.uint8) for p in network.model.predicates),
     ]
     stage = embedded(network, features)
     yield stage

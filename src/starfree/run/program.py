@@ -8,7 +8,17 @@ import numpy as np
 
 from starfree.core.arrays import Ints, smallest
 from starfree.core.dag import last_readers
-from starfree.core.program import Attention, Predicate, Residue, Signal, Symbol, Table, inputs_of, signals_below
+from starfree.core.program import (
+    Attention,
+    Predicate,
+    Residue,
+    Signal,
+    Symbol,
+    Table,
+    inputs_of,
+    signals_below,
+    truth_values,
+)
 from starfree.run.winners import winners
 
 
@@ -25,7 +35,7 @@ def run_program(signals: Collection[Signal], indexes: Ints) -> dict[Signal, Ints
         elif isinstance(signal, Residue):
             column = np.arange(length) % signal.size
         elif isinstance(signal, Predicate):
-            column = np.array([bool(signal.test(length, position)) for position in range(length)], dtype=np.uint8)
+            column = truth_values(signal.test, length).astype(np.uint8)
         elif isinstance(signal, Table):
             column = np.broadcast_to(signal.look_up([values[source] for source in signal.inputs]), length)
         else:

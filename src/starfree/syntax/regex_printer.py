@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
-import unicodedata
 from itertools import groupby
 
+from starfree.core.alphabet import attaches
 from starfree.core.regex import Complement, Concat, Intersection, Mention, Regex, Repeat, Symbols, Union
 from starfree.syntax.regex_symbols import CONTROLS, NAME
+from starfree.syntax.words import quoted
 
 # How tightly each form binds.
 _UNION, _INTERSECTION, _CONCAT, _COMPLEMENT, _REPEAT, _ATOM = range(6)
@@ -88,13 +88,11 @@ def _class_body(characters: list[str]) -> str:
 def _escaped(character: str, special: str) -> str:
     if character in special:
         return "\\" + character
-    # Marks and Hangul letters would fuse with their neighbours under NFC.
-    fuses = unicodedata.category(character).startswith("M") or "\u1100" <= character <= "\u11ff"
-    if character.isprintable() and not fuses:
+    if character.isprintable() and not attaches(character):  # or NFC would fuse it with its neighbour
         return character
     code = ord(character)
     return _ESCAPES.get(character) or (f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}")
 
 
 def _named(symbol: str) -> str:
-    return "{" + (symbol if NAME.fullmatch(symbol) else json.dumps(symbol, ensure_ascii=not symbol.isprintable())) + "}"
+    return "{" + (symbol if NAME.fullmatch(symbol) else quoted(symbol)) + "}"

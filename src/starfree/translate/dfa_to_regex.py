@@ -85,7 +85,7 @@ class _Elimination:
         self._budget = budget
         self._build = RegexBuilder()
         rows, accepting = dfa.transitions.tolist(), dfa.accepting.tolist()
-        live = [state for state, row in enumerate(rows) if accepting[state] or set(row) != {state}]
+        live = np.flatnonzero(dfa.live()).tolist()
         self._out: dict[int, dict[int, Regex]] = {state: {} for state in (*live, _START, _END)}
         self._in: dict[int, dict[int, Regex]] = {state: {} for state in self._out}
         self._loops: dict[int, Regex] = {}

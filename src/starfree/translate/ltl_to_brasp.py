@@ -43,7 +43,7 @@ def _there(vector: Formula) -> Formula:
     """The vector at j. A negation stays outside, so that it needs no line of its own."""
     if vector.op == "not":
         return negation(at_j(vector.args[0]))
-    return vector if vector in (TRUE, FALSE) else at_j(vector)
+    return at_j(vector)
 
 
 def _opposite(condition: Formula) -> Formula:

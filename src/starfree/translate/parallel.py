@@ -14,6 +14,7 @@ import numpy as np
 from starfree.core.arrays import Floats
 from starfree.core.errors import BadInput
 from starfree.core.transformer import Labels, Layer, Mlp, SelfAttention, Transformer
+from starfree.core.widening import widened
 
 
 def side_by_side(first: Transformer, second: Transformer) -> Transformer:
@@ -24,7 +25,7 @@ def side_by_side(first: Transformer, second: Transformer) -> Transformer:
     for mine, theirs in itertools.product(first.predicates, second.predicates):
         if mine.name == theirs.name and mine.test != theirs.test:
             raise BadInput(f"the two models give the name {mine.name} to different predicates; rename one")
-    first, second = _widened(first, 0, second.width), _widened(second, first.width, 0)
+    first, second = widened(first, 0, second.width), widened(second, first.width, 0)
     pairs = list(itertools.zip_longest(first.layers, second.layers, fillvalue=Layer()))
     head_labels = tuple(
         tuple(
@@ -44,33 +45,6 @@ def side_by_side(first: Transformer, second: Transformer) -> Transformer:
         b_U=np.hstack([first.b_U, second.b_U]),
         outputs=(*first.outputs, *(f"second.{name}" for name in second.outputs)),
         labels=Labels(tuple(sorted(first.labels.dimensions + second.labels.dimensions)), head_labels),
-    )
-
-
-def _widened(model: Transformer, before: int, after: int) -> Transformer:
-    """The same model with unused dimensions on either side."""
-
-    def pad(array: Floats, axis: int = -1) -> Floats:
-        widths = [(0, 0)] * array.ndim
-        widths[axis] = (before, after)
-        return np.pad(array, widths)
-
-    def widen(layer: Layer) -> Layer:
-        attn, mlp = layer.attn, layer.mlp
-        return Layer(
-            attn and replace(attn, W_Q=pad(attn.W_Q, 1), W_K=pad(attn.W_K, 1), W_V=pad(attn.W_V, 1), W_O=pad(attn.W_O)),
-            mlp and replace(mlp, W_in=pad(mlp.W_in, 0), W_out=pad(mlp.W_out), b_out=pad(mlp.b_out)),
-        )
-
-    dimensions = tuple((stage, before + dimension, text) for stage, dimension, text in model.labels.dimensions)
-    return replace(
-        model,
-        W_E=pad(model.W_E),
-        positions=tuple(map(pad, model.positions)),
-        predicates=tuple(replace(predicate, vector=pad(predicate.vector)) for predicate in model.predicates),
-        layers=tuple(map(widen, model.layers)),
-        W_U=pad(model.W_U, 0),
-        labels=replace(model.labels, dimensions=dimensions),
     )
 
 

@@ -162,9 +162,9 @@ class _Wiring:
     def _embed(self, dfa: Dfa, source: int, target: int) -> None:
         state = self._fresh(dfa.states)
         rows, accepting = dfa.transitions.tolist(), dfa.accepting.tolist()
-        dead = {old for old, row in enumerate(rows) if not accepting[old] and set(row) <= {old}}
+        live = dfa.live().tolist()
         self.arrows.append((source, EPSILON, state[0]))
         for old, row in enumerate(rows):
-            self.arrows += [(state[old], symbol, state[to]) for symbol, to in enumerate(row) if to not in dead]
+            self.arrows += [(state[old], symbol, state[to]) for symbol, to in enumerate(row) if live[to]]
             if accepting[old]:
                 self.arrows.append((state[old], EPSILON, target))
