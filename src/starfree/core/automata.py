@@ -10,6 +10,11 @@ from starfree.core.alphabet import Alphabet
 from starfree.core.arrays import Bools, Ints
 
 
+def sinks(transitions: Ints) -> Bools:
+    """For each row of transitions[state, symbol], whether that state is never left."""
+    return np.asarray((transitions == np.arange(len(transitions))[:, None]).all(axis=1))
+
+
 @dataclass(frozen=True, eq=False)
 class Dfa:
     """A complete deterministic automaton that starts in state 0."""
@@ -24,8 +29,7 @@ class Dfa:
 
     def live(self) -> Bools:
         """All but the rejecting sinks. In a minimal DFA, these are the states with a way to acceptance."""
-        live: Bools = self.accepting | (self.transitions != np.arange(self.states)[:, None]).any(axis=1)
-        return live
+        return self.accepting | ~sinks(self.transitions)
 
     def over(self, alphabet: Alphabet) -> Dfa:
         """The same strings over a larger or reordered alphabet. New symbols lead to a new rejecting sink."""

@@ -137,14 +137,18 @@ class ProgramBuilder:
         return self.attention(head, self.constant(0, 1), key, [[0, 1]], value, default, label)
 
     def since(self, holding: Signal, event: Signal, head: Head = SINCE, label: str = "", weak: bool = False) -> Signal:
-        """`holding since event`; with another head, its non-strict form or its mirror image `until`.
+        """`holding since event`; with another head, its non-strict form or its mirror image `until`."""
+        return self.fetch(head, *self.settling_since(holding, event, label, weak), label)
+
+    def settling_since(self, holding: Signal, event: Signal, label: str, weak: bool) -> tuple[Signal, Signal, int]:
+        """The key, value and default of `since`.
 
         The nearest position that has the event or breaks `holding` decides. If there is none, every position
         is holding and none has the event, so whichever one wins gives false, or true if the operator is `weak`.
         """
         key = self.apply(lambda p, q: q or not p, holding, event, label=f"key of {label}")
-        value = self.apply(max, event, holding, label=f"value of {label}") if weak else event
-        return self.fetch(head, key, value, int(weak), label)
+        value = self.apply(max, holding, event, label=f"value of {label}") if weak else event
+        return key, value, int(weak)
 
     def _shared(self, identity: Hashable, make: Callable[[], _S]) -> _S:
         if identity not in self._made:

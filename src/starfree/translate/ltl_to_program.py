@@ -74,10 +74,7 @@ def _settling(builder: ProgramBuilder, op: str, args: Sequence[Signal], label: s
         return builder.apply(lambda q: not q, q, label=key), q, 1
     if op == "R":
         return builder.apply(lambda p, q: p or not q, p, q, label=key), q, 1
-    stops = builder.apply(lambda p, q: q or not p, p, q, label=key)
-    if op == "W":
-        return stops, builder.apply(lambda p, q: p or q, p, q, label=f"value of {label}"), 1
-    return stops, q, 0
+    return builder.settling_since(p, q, label, weak=op == "W")
 
 
 def _at_first_position(builder: ProgramBuilder, signal: Signal, label: str, strict: bool) -> Signal:

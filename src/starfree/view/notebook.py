@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from starfree.core.alphabet import Alphabet
-from starfree.core.automata import EPSILON, Dfa, Nfa
+from starfree.core.automata import EPSILON, Dfa, Nfa, sinks
 from starfree.core.budget import Budget, OverBudget
 from starfree.core.errors import StarfreeError
 from starfree.core.transformer import Transformer
@@ -45,7 +45,7 @@ def language_html(name: str, alphabet: Alphabet, minimal_dfa: Callable[[Budget],
     # Only the states that can be shown are looked at: the DFA may be a large one that earlier work left behind.
     targets = dfa.transitions[:_MOST_ROWS].astype(np.intp)
     sources, symbols = np.indices(targets.shape)
-    sink = (targets == sources).all(axis=1) & ~dfa.accepting[:_MOST_ROWS]
+    sink = sinks(targets) & ~dfa.accepting[:_MOST_ROWS]
     arrows, states = np.stack([sources, symbols, targets], axis=-1).reshape(-1, 3), list(range(len(targets)))
     if 1 < dfa.states <= _MOST_ROWS and sink.any():
         states.remove(dead := int(sink.argmax()))

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from starfree.core.arrays import Bools, Ints, renumber_rows
-from starfree.core.automata import Dfa
+from starfree.core.automata import Dfa, sinks
 from starfree.core.budget import Budget
 from starfree.core.limits import MAX_TRAINING_LENGTH, require_at_most
 
@@ -86,7 +86,7 @@ class Teacher:
 
     def __init__(self, dfa: Dfa, random: np.random.Generator, budget: Budget) -> None:
         self._dfa, self._random, self._budget = dfa, random, budget
-        self._is_sink = (dfa.transitions == np.arange(dfa.states)[:, None]).all(axis=1)
+        self._is_sink = sinks(dfa.transitions)
         self._live = np.flatnonzero(~self._is_sink | self._is_sink.all())
         # Symbols that act alike share one chance, so that a crowd of them does not drown the one that matters.
         self._kind_of = renumber_rows(dfa.transitions.T)[0]

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from starfree.core.arrays import Ints
+from starfree.core.automata import sinks
 from starfree.core.budget import Budget, OverBudget
 from starfree.translate.cascade.graph import Automaton, Graph
 from starfree.translate.cascade.memories import Choice, Memory, RuledOut, edges_seen, last_reset
@@ -67,8 +68,8 @@ def plain_cascade(automaton: Automaton, modulus: int) -> Cascade:
 
 def shallowest_cascade(transitions: Ints, colours: Ints, modulus: int, budget: Budget, many_heads: bool) -> Cascade:
     """The best cascade found for a DFA that has no counter under this modulus."""
-    sinks = [state for state in range(1, len(transitions)) if (transitions[state] == state).all()]
-    builders = [_Builder(Automaton(transitions, colours, budget, sink), modulus) for sink in (None, *sinks[:2])]
+    later_sinks = [state for state in sinks(transitions).nonzero()[0].tolist() if state != 0]
+    builders = [_Builder(Automaton(transitions, colours, budget, sink), modulus) for sink in (None, *later_sinks[:2])]
     recipes = list(_recipes(builders[0].automaton.kinds)) if many_heads else []
     # The largest automata need the first recipe, and it spares them the plain cascade's deep layers.
     best = builders[0].attempt(*recipes.pop(0), math.inf) if recipes else None

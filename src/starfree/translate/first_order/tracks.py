@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from starfree.core.arrays import Bools, Ints, renumber_rows
+from starfree.core.automata import sinks
 from starfree.core.budget import Budget
 from starfree.translate.minimise import merge_equivalent, trim
 
@@ -37,7 +38,7 @@ class Tracks:
     @cached_property
     def settled(self) -> Bools:
         """The states that are never left."""
-        return np.asarray((self.transitions == np.arange(len(self.accepting))[:, None]).all(axis=1))
+        return sinks(self.transitions)
 
     def table_over(self, variables: Sequence[str], budget: Budget) -> Ints:
         """The transitions for the letters of other variables, which include its own."""
